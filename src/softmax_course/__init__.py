@@ -1,0 +1,1 @@
+"""The course: plots, sample data, exercise checks and the command line."""
