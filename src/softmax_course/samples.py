@@ -1,0 +1,176 @@
+"""Real inputs for softmax: outputs of GPT-2 (OpenAI, MIT licence), or a tensor of your own.
+
+Every call returns fresh float32 tensors, so a lesson may change them in place.
+"""
+
+import csv
+import json
+import os
+import pickle
+import zipfile
+from collections.abc import Callable, Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+__all__ = [
+    "Prompt",
+    "attention_head",
+    "attention_head_tokens",
+    "attention_scores",
+    "load",
+    "top_logits",
+    "vocabulary_logits",
+    "vocabulary_prompts",
+]
+
+_DATA = files("softmax_course") / "data"
+
+
+class Prompt(NamedTuple):
+    """The text behind one row of `vocabulary_logits()`."""
+
+    text: str
+    likeliest: dict[str, int]
+    """The ten likeliest next tokens, best first, each with its column in the row."""
+
+
+def attention_scores() -> torch.Tensor:
+    """256 × 256 scores, QKᵀ/√64 before softmax, from random layers and heads. None is masked."""
+    return _shipped("scores")
+
+
+def top_logits() -> torch.Tensor:
+    """256 × 1,024: the largest next-token logits at random places in a text, in token-id order."""
+    return _shipped("top")
+
+
+def vocabulary_logits() -> torch.Tensor:
+    """4 × 50,257: every next-token logit after each of `vocabulary_prompts()`."""
+    return _shipped("vocabulary")
+
+
+def vocabulary_prompts() -> list[Prompt]:
+    """The prompt and the likeliest tokens of each row of `vocabulary_logits()`."""
+    return [Prompt(**prompt) for prompt in _words()["prompts"]]
+
+
+def attention_head() -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Q, K and V of one head, each 128 tokens × 64. Q is not yet divided by √64."""
+    return _shipped("q"), _shipped("k"), _shipped("v")
+
+
+def attention_head_tokens() -> list[str]:
+    """The text of each of the 128 rows of `attention_head()`."""
+    return list(_words()["head_tokens"])
+
+
+def load(path: str | os.PathLike[str], name: str | None = None) -> torch.Tensor:
+    """Reads a .npy, .npz, .pt or .csv file as a 2-D float32 tensor, and runs no code from it.
+
+    The last axis becomes the row; the others are flattened. `name` picks one tensor from a file
+    that holds several.
+    """
+    file = Path(path).expanduser()
+    reader = _READERS.get(file.suffix.lower())
+    if reader is None:
+        raise ValueError(f"Cannot read {file}: save it as one of {', '.join(_READERS)}.")
+    if not file.is_file():
+        raise FileNotFoundError(f"There is no file {file.absolute()}.")
+    return _as_rows(_choose(reader(file), name, file), file)
+
+
+def _shipped(name: str) -> torch.Tensor:
+    with (_DATA / "gpt2.npz").open("rb") as file, np.load(file) as arrays:
+        return torch.from_numpy(arrays[name])
+
+
+def _words() -> Any:
+    return json.loads((_DATA / "gpt2.json").read_text(encoding="utf-8"))
+
+
+def _read_numpy(file: Path) -> object:
+    try:
+        with file.open("rb") as stream:
+            content = np.load(stream, allow_pickle=False)
+            return dict(content) if isinstance(content, Mapping) else content
+    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise ValueError(
+            f"{file} is damaged, or holds Python objects, which are not loaded because they can "
+            "run code. Save a plain array with numpy.save(path, array)."
+        ) from error
+
+
+def _read_torch(file: Path) -> object:
+    try:
+        with file.open("rb") as stream:
+            return torch.load(stream, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, ValueError) as error:
+        raise ValueError(
+            f"{file} is damaged, or holds Python objects, which are not loaded because they can "
+            "run code. Save a plain tensor with torch.save(tensor, path)."
+        ) from error
+
+
+def _read_csv(file: Path) -> object:
+    rows: list[list[float]] = []
+    with file.open(encoding="utf-8-sig", errors="replace", newline="") as stream:
+        lines = csv.reader(stream)
+        try:
+            for cells in filter(None, lines):
+                rows.append([float(cell) for cell in cells])
+                if len(cells) != len(rows[0]):
+                    raise ValueError(f"{len(cells)} values, but the first row has {len(rows[0])}")
+        except (ValueError, csv.Error) as error:
+            raise ValueError(
+                f"{file}, line {lines.line_num}: {str(error)[:100]}. Write numbers only, separated "
+                "by commas, with no header and the same count on every line."
+            ) from None
+    return np.array(rows)
+
+
+_READERS: dict[str, Callable[[Path], object]] = {
+    ".npy": _read_numpy,
+    ".npz": _read_numpy,
+    ".pt": _read_torch,
+    ".pth": _read_torch,
+    ".csv": _read_csv,
+}
+
+
+def _choose(content: object, name: str | None, file: Path) -> object:
+    if not isinstance(content, Mapping):
+        if name is not None:
+            raise ValueError(f"{file} holds no named tensors: leave out name={name!r}.")
+        return content
+    if not content:
+        raise ValueError(f"{file} holds no numbers.")
+    if name is None and len(content) == 1:
+        return next(iter(content.values()))
+    if name not in content:
+        names = ", ".join(repr(key) for key in list(content)[:10])
+        more = f" and {len(content) - 10} more" if len(content) > 10 else ""
+        raise ValueError(f"{file} holds {names}{more}. Choose one with load(path, name=...).")
+    return content[name]
+
+
+def _as_rows(content: object, file: Path) -> torch.Tensor:
+    if isinstance(content, np.ndarray) and content.dtype.kind in "fiu":
+        # float64 in native byte order is something that torch always accepts.
+        content = torch.from_numpy(content.astype(np.float64))
+    if not isinstance(content, torch.Tensor) or content.is_complex() or content.dtype is torch.bool:
+        found = getattr(content, "dtype", f"a {type(content).__name__}")
+        raise ValueError(f"{file} holds {found}, but softmax needs a tensor of real numbers.")
+    if content.numel() == 0:
+        raise ValueError(f"{file} holds no numbers.")
+    exact = torch.atleast_2d(content.detach().to_dense()).flatten(0, -2).double()
+    rows = exact.float().contiguous()
+    if (rows.isinf() & exact.isfinite()).any():
+        raise ValueError(
+            f"{file} has values beyond ±3.4e38, where float32 ends. Scale them, or write a mask "
+            "as -inf."
+        )
+    return rows
