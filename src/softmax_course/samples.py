@@ -6,12 +6,10 @@ Every call returns fresh float32 tensors, so a lesson may change them in place.
 import csv
 import json
 import os
-import pickle
-import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import torch
@@ -28,6 +26,8 @@ __all__ = [
 ]
 
 _DATA = files("softmax_course") / "data"
+_TORCH_SUFFIXES = (".pt", ".pth")
+_SUFFIXES = (".npy", ".npz", *_TORCH_SUFFIXES, ".csv")
 
 
 class Prompt(NamedTuple):
@@ -75,12 +75,13 @@ def load(path: str | os.PathLike[str], name: str | None = None) -> torch.Tensor:
     that holds several.
     """
     file = Path(path).expanduser()
-    reader = _READERS.get(file.suffix.lower())
-    if reader is None:
-        raise ValueError(f"Cannot read {file}: save it as one of {', '.join(_READERS)}.")
+    suffix = file.suffix.lower()
+    if suffix not in _SUFFIXES:
+        raise ValueError(f"Cannot read {file}: save it as one of {', '.join(_SUFFIXES)}.")
     if not file.is_file():
         raise FileNotFoundError(f"There is no file {file.absolute()}.")
-    return _as_rows(_choose(reader(file), name, file), file)
+    content = _read_csv(file) if suffix == ".csv" else _read_binary(file)
+    return _as_rows(_choose(content, name, file), file)
 
 
 def _shipped(name: str) -> torch.Tensor:
@@ -92,27 +93,24 @@ def _words() -> Any:
     return json.loads((_DATA / "gpt2.json").read_text(encoding="utf-8"))
 
 
-def _read_numpy(file: Path) -> object:
-    try:
-        with file.open("rb") as stream:
-            content = np.load(stream, allow_pickle=False)
-            return dict(content) if isinstance(content, Mapping) else content
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise ValueError(
-            f"{file} is damaged, or holds Python objects, which are not loaded because they can "
-            "run code. Save a plain array with numpy.save(path, array)."
-        ) from error
+def _read_numpy(stream: BinaryIO) -> object:
+    content = np.load(stream, allow_pickle=False)
+    return dict(content) if isinstance(content, Mapping) else content
 
 
-def _read_torch(file: Path) -> object:
-    try:
-        with file.open("rb") as stream:
-            return torch.load(stream, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, ValueError) as error:
-        raise ValueError(
-            f"{file} is damaged, or holds Python objects, which are not loaded because they can "
-            "run code. Save a plain tensor with torch.save(tensor, path)."
-        ) from error
+def _read_binary(file: Path) -> object:
+    with file.open("rb") as stream:
+        try:
+            if file.suffix.lower() in _TORCH_SUFFIXES:
+                return torch.load(stream, map_location="cpu", weights_only=True)
+            return _read_numpy(stream)
+        except MemoryError:
+            raise
+        except Exception as error:  # Both libraries raise whatever their parser happened to hit.
+            raise ValueError(
+                f"{file} is damaged, or holds Python objects, which are not loaded because they "
+                "can run code. Save a plain array or tensor with numpy.save or torch.save."
+            ) from error
 
 
 def _read_csv(file: Path) -> object:
@@ -130,15 +128,6 @@ def _read_csv(file: Path) -> object:
                 "by commas, with no header and the same count on every line."
             ) from None
     return np.array(rows)
-
-
-_READERS: dict[str, Callable[[Path], object]] = {
-    ".npy": _read_numpy,
-    ".npz": _read_numpy,
-    ".pt": _read_torch,
-    ".pth": _read_torch,
-    ".csv": _read_csv,
-}
 
 
 def _choose(content: object, name: str | None, file: Path) -> object:

@@ -1,0 +1,209 @@
+"""Runs ./course in a scratch checkout, with real environments and a pip that installs nothing."""
+
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+# Stands in for pip, pytest and jupyterlab. It logs its call, and fails if that matches $FAIL.
+RECORDER = """\
+import os, re, sys
+call = " ".join([os.path.basename(sys.argv[0]).removesuffix(".py"), *sys.argv[1:]])
+with open(os.environ["CALLS"], "a") as log:
+    print(call, file=log)
+sys.exit(bool(re.search(os.environ.get("FAIL", "^$"), call)))
+"""
+
+
+class Checkout:
+    def __init__(self, scratch):
+        self.scratch = scratch
+        self.root = scratch / "my course"
+        self.log = scratch / "calls"
+        for folder in (self.root, scratch / "bin", scratch / "modules"):
+            folder.mkdir()
+        for name in ("course", "pyproject.toml", "constraints.txt"):
+            shutil.copy(ROOT / name, self.root)
+        for name in ("pip", "pytest", "jupyterlab"):
+            (scratch / "modules" / f"{name}.py").write_text(
+                f"if __name__ == '__main__': exec({RECORDER!r})"
+            )
+        for name in ("torch", "tilelang", "softmax_course"):
+            (scratch / "modules" / f"{name}.py").touch()
+
+    def fake(self, command, script):
+        path = self.scratch / "bin" / command
+        path.write_text(f"#!/bin/sh\n{script}\n")
+        path.chmod(0o755)
+        return str(path)
+
+    def start(self, *args, **settings):
+        env = {
+            "PATH": f"{self.scratch / 'bin'}:{os.defpath}",
+            "PYTHONPATH": str(self.scratch / "modules"),
+            "COURSE_PYTHON": sys.executable,
+            "COURSE_TORCH_INDEX": "file:///cpu-index",
+            "CALLS": str(self.log),
+        }
+        command = [self.root / "course", *args]
+        return subprocess.Popen(
+            command, cwd=self.scratch, env=env | settings, stderr=subprocess.PIPE, text=True
+        )
+
+    def run(self, *args, status=0, **settings):
+        self.log.write_text("")
+        process = self.start(*args, **settings)
+        messages = process.communicate()[1]
+        assert process.returncode == status, messages
+        return messages
+
+    def calls(self, containing):
+        return [call for call in self.log.read_text().splitlines() if containing in call]
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    return Checkout(tmp_path)
+
+
+@pytest.mark.parametrize("args", [["lap"], ["bundle"], ["bundle", "--help"], ["lint", "x"]])
+def test_wrong_usage_sets_nothing_up(checkout, args):
+    assert "Usage" in checkout.run(*args, status=2)
+    assert not (checkout.root / ".venv").exists()
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "getconf", "expected"),
+    [
+        ("Darwin", "arm64", "exit 1", "dev container"),
+        ("Linux", "riscv64", "echo glibc 2.40", "no build for riscv64"),
+        ("Linux", "x86_64", "echo glibc 2.9", "glibc 2.28 or newer"),
+        ("Linux", "aarch64", "echo glibc 2.31", "glibc 2.34 or newer"),
+        ("Linux", "x86_64", "exit 1", "no glibc"),
+    ],
+)
+def test_unsupported_system(checkout, system, machine, getconf, expected):
+    checkout.fake("uname", f'[ "$1" = -s ] && echo {system} || echo {machine}')
+    checkout.fake("getconf", getconf)
+    assert expected in checkout.run("lab", status=1)
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("echo 3.9", "is Python 3.9"),
+        ("exit 127", "does not run"),
+        ('case "$2" in *ensurepip*) exit 1;; esac; echo 3.12', "apt install python3.12-venv"),
+    ],
+)
+def test_unusable_python(checkout, script, expected):
+    assert expected in checkout.run("lab", status=1, COURSE_PYTHON=checkout.fake("py", script))
+
+
+def test_finds_a_python_on_the_path(checkout):
+    for name in ("python3.11", "python3.12", "python3.13", "python3"):
+        checkout.fake(name, "echo 3.8")
+    checkout.fake("python3.14", f'exec "{sys.executable}" "$@"')
+    assert "with python3.14" in checkout.run("setup", COURSE_PYTHON="")
+
+
+def test_installs_once_and_again_when_the_pins_change(checkout):
+    checkout.run("lab", "--port", "9999")
+    assert checkout.calls("--editable")
+    (lab,) = checkout.calls("jupyterlab")
+    assert f"root_dir={checkout.root} " in lab
+    assert "notebooks/00_ai_core.ipynb" in lab
+    assert lab.endswith("--port 9999")
+
+    checkout.run("test", "--all", status=1, FAIL="^pytest --nbval .* --all$")
+    assert not checkout.calls("pip")
+
+    with (checkout.root / "constraints.txt").open("a") as pins:
+        pins.write("extra==1\n")
+    checkout.run("setup")
+    assert checkout.calls("--editable")
+
+
+def test_never_falls_back_to_the_cuda_build(checkout):
+    assert "COURSE_TORCH_INDEX" in checkout.run("setup", status=1, FAIL="torch==")
+    own_sources, cpu_index = checkout.calls("pip install")
+    assert "+cpu" in own_sources
+    assert "+cpu --index-url file:///cpu-index" in cpu_index
+
+
+def test_resumes_an_interrupted_install_and_keeps_what_was_finished(checkout):
+    checkout.run("setup", status=1, FAIL="--editable")
+    site = checkout.root / f".venv/lib/python{VERSION}/site-packages"
+    for name in ("half", "whole"):
+        (site / f"{name}-1.dist-info").mkdir()
+    (site / "whole-1.dist-info/INSTALLER").touch()
+    checkout.run("setup")
+    assert checkout.calls("--editable")
+    assert [path.name for path in site.iterdir()] == ["whole-1.dist-info"]
+
+
+def test_mends_a_moved_checkout(checkout):
+    checkout.run("setup")
+    tool = checkout.root / ".venv/bin/tool"
+    tool.write_text(f"#!{tool.parent}/python\nimport sys; print(sys.prefix)\n")
+    tool.chmod(0o755)
+    checkout.root = checkout.root.rename(checkout.scratch / "new place")
+    checkout.run("setup")
+    assert checkout.calls("--editable")
+    prefix = subprocess.check_output([checkout.root / ".venv/bin/tool"], text=True)
+    assert prefix.strip() == str(checkout.root / ".venv")
+
+
+def test_two_at_once_install_once(checkout):
+    for process in [checkout.start("setup"), checkout.start("setup")]:
+        process.communicate()
+        assert process.returncode == 0
+    assert len(checkout.calls("--editable")) == 1
+
+
+def test_set_up_from_a_bundle_asks_no_index(checkout):
+    assert "not a finished bundle" in checkout.run("setup", "usb stick", status=1)
+    checkout.run("bundle", "usb stick")
+    shutil.rmtree(checkout.root / ".venv")
+    checkout.run("setup", "usb stick")
+    offline = checkout.calls(f"--no-index --find-links {checkout.scratch / 'usb stick'}")
+    assert offline
+    assert offline == checkout.calls("pip install")
+
+
+@pytest.mark.slow
+def test_a_wheel_built_from_the_sdist_holds_everything(tmp_path):
+    for name in ("pyproject.toml", "setup.py", "MANIFEST.in", "LICENSE", "NOTICE"):
+        shutil.copy(ROOT / name, tmp_path)
+    shipped = {
+        "src/npulab/new/part.py": "npulab/new/part.py",
+        "src/softmax_course/data/a/b.cpp": "softmax_course/data/a/b.cpp",
+        "kernels/new/kernel.py": "softmax_kernels/new/kernel.py",
+        "notebooks/00.ipynb": "softmax_course/material/notebooks/00.ipynb",
+        "exercises/01_a.py": "softmax_course/material/exercises/01_a.py",
+        "solutions/01_a.py": "softmax_course/material/solutions/01_a.py",
+    }
+    litter = ["notebooks/.ipynb_checkpoints/00.ipynb", "kernels/__pycache__/a.pyc"]
+    for name in [*shipped, *litter]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+
+    def build(kind, source):
+        code = f"import setuptools.build_meta as backend; backend.build_{kind}('dist')"
+        subprocess.run([sys.executable, "-c", code], cwd=source, check=True)
+        return next((source / "dist").iterdir())
+
+    subprocess.run(["tar", "xf", build("sdist", tmp_path)], cwd=tmp_path / "dist", check=True)
+    (unpacked,) = (path for path in (tmp_path / "dist").iterdir() if path.is_dir())
+    assert not any((unpacked / name).exists() for name in litter)
+    with zipfile.ZipFile(build("wheel", unpacked)) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info" not in name} == {
+            *shipped.values()
+        }
