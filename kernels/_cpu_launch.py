@@ -36,7 +36,6 @@ _FLAGS = (
     "-fvisibility=hidden",
     "-fno-trapping-math",  # lets a select become a vector mask
     "-fno-strict-aliasing",  # T.reinterpret is printed as a pointer cast
-    "-fno-builtin",  # a vector loop loads a tile sooner than memcpy does
     "--param=max-completely-peel-times=8",  # or GCC unrolls reduce_lanes into scalar code
     *(
         ("-march=native", "-mprefer-vector-width=512")

@@ -14,8 +14,8 @@ STORAGE = {"float32": "float32", "float16": "uint16", "bfloat16": "uint16"}
 
 _CACHE_LINE_BITS = 512
 _LOG2_E = 1.442695
-# 2**f on [-0.5, 0.5] to a relative 2e-7, highest power first.
-_EXP2_POLYNOMIAL = (1.326473e-3, 9.671513e-3, 5.550734e-2, 2.402224e-1, 6.931470e-1, 1.0)
+# 2**f on [-0.5, 0.5] to a relative 3e-6, highest power first.
+_EXP2_POLYNOMIAL = (9.582853e-3, 5.590643e-2, 2.402410e-1, 6.931242e-1, 1.0)
 # Floats from 2**23 on are whole numbers, so adding this rounds; 127 is the exponent's bias.
 _ROUNDER = 2.0**23 + 127
 _UNDERFLOW = -87.5  # below this, exp is smaller than any normal float32

@@ -2,7 +2,7 @@
 
 The L1 cache plays the part of UB, and a prefetch that of the second buffer: while the vector unit
 works on one tile, the next is on its way. A row that fits one tile is read once. A longer row is
-read twice, so it needs no more memory: 4 * (TILE + LANES) bytes a thread, whatever the shape.
+read twice, so that a thread's buffers take 4 * (TILE + LANES) bytes, whatever the shape.
 
 x and y are (n_rows, n_cols) in float32, float16 or bfloat16, and may be the same tensor.
 The shape is an argument, so one compile serves all. The launcher gives each thread a run of rows.
@@ -37,29 +37,35 @@ def build(dtype: str) -> Any:
                 start = t * TILE
                 width = T.min(TILE, n_cols - start)
                 steps = T.ceildiv(width, LANES)
-                for i in T.serial(width):
-                    tile[i] = widen(x[row, start + i], dtype)
-                for i in T.serial(width, steps * LANES):
-                    tile[i] = minus_inf  # padding that joins neither the max nor the sum
 
+                # Copy the tile in as float32, and take its max on the way.
                 for j in T.serial(LANES):
                     lanes[j] = row_max
-                for step in T.serial(steps):
+                for step in T.serial(width // LANES):
+                    at = step * LANES
+                    if start == last:
+                        prefetch(y, row, start + at)  # a store must fetch its cache line first
                     for j in T.serial(LANES):
-                        lanes[j] = T.max(lanes[j], tile[step * LANES + j])
+                        tile[at + j] = widen(x[row, start + at + j], dtype)
+                        lanes[j] = T.max(lanes[j], tile[at + j])
+                tail = width // LANES * LANES
+                for j in T.serial(steps * LANES - tail):
+                    tile[tail + j] = minus_inf  # padding that joins neither the max nor the sum
+                for j in T.serial(width - tail):
+                    tile[tail + j] = widen(x[row, start + tail + j], dtype)
+                    lanes[j] = T.max(lanes[j], tile[tail + j])
                 new_max = reduce_lanes(lanes, T.max)
                 shift = T.Select(new_max == minus_inf, 0.0, new_max)  # -inf - -inf would be NaN
 
+                # Exponentiate and sum, while the next tile or row arrives.
                 for j in T.serial(LANES):
                     lanes[j] = 0
                 for step in T.serial(steps):
-                    prefetch(x, row, start + width + step * LANES)
-                    if start == last:
-                        prefetch(y, row, start + step * LANES)
+                    at = step * LANES
+                    prefetch(x, row, start + width + at)
                     for j in T.serial(LANES):
-                        tile[step * LANES + j] = exp_nonpositive(tile[step * LANES + j] - shift)
-                        lanes[j] += tile[step * LANES + j]
-
+                        tile[at + j] = exp_nonpositive(tile[at + j] - shift)
+                        lanes[j] += tile[at + j]
                 if t > 0:  # the sum so far was taken against the old max
                     row_sum *= T.exp(T.cast(row_max, "float64") - shift)
                 row_sum += reduce_lanes(lanes, add)
@@ -70,9 +76,11 @@ def build(dtype: str) -> Any:
             for i in T.serial(n_cols - last):
                 y[row, last + i] = narrow(tile[i] * scale, dtype)
             for step in T.serial(last // LANES):
+                at = step * LANES
+                prefetch(y, row, at + 8 * LANES)
                 for j in T.serial(LANES):
-                    lanes[j] = exp_nonpositive(widen(x[row, step * LANES + j], dtype) - row_max)
-                for j in T.serial(LANES):
-                    y[row, step * LANES + j] = narrow(lanes[j] * scale, dtype)
+                    lanes[j] = exp_nonpositive(widen(x[row, at + j], dtype) - row_max)
+                for j in T.serial(LANES):  # a loop of its own, since y may be x
+                    y[row, at + j] = narrow(lanes[j] * scale, dtype)
 
     return softmax
