@@ -1,0 +1,153 @@
+"""What the vendor's compiler, `tilelang-ascend`, made of our kernels.
+
+The record is written by `python -m tools.vendor record`. Its code has never run on hardware.
+"""
+
+import ast
+import hashlib
+import json
+import re
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+FOLDER = Path(__file__).parent / "data" / "vendor"
+
+
+class NotRecordedError(LookupError):
+    """The record lacks the kernel, the case or its Ascend C."""
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """One UB buffer, hidden scratch included. `bytes` is not rounded up to whole blocks."""
+
+    name: str
+    address: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Case:
+    """One call of a kernel's factory: what the compiler made of it, or its refusal."""
+
+    args: tuple[object, ...]
+    refusal: str | None = None
+    ub_bytes: int = 0
+    """The highest address in use: the largest `address + bytes`."""
+    get_values: int = 0
+    buffers: tuple[Buffer, ...] = ()
+    statements: tuple[str, ...] = ()
+    """In the order of the text, so a loop's body appears once."""
+    ascend_c_file: str | None = None
+
+
+@dataclass(frozen=True)
+class Record:
+    """Every recorded case of one kernel. `file` is relative to the repository."""
+
+    name: str
+    file: str
+    factory: str
+    fingerprint: str
+    fork_version: str
+    cases: tuple[Case, ...]
+
+    def case(self, *args: object) -> Case:
+        """The case that was compiled with these arguments."""
+        for case in self.cases:
+            if case.args == args:
+                return case
+        known = ", ".join(str(case.args) for case in self.cases)
+        raise NotRecordedError(
+            f"{self.name}{args} is not recorded. These are: {known}. {_how_to_record(self.name)}"
+        )
+
+
+def records(folder: Path = FOLDER) -> dict[str, Record]:
+    """Every kernel's record, by name."""
+    return {name: record(name, folder) for name in _names(folder)}
+
+
+def record(name: str, folder: Path = FOLDER) -> Record:
+    """The record of one kernel, such as "safe"."""
+    if name not in (names := _names(folder)):
+        raise NotRecordedError(
+            f"No kernel named {name!r} is recorded. These are: {', '.join(names) or 'none'}. "
+            + _how_to_record(name)
+        )
+    fields = json.loads((folder / f"{name}.json").read_text(encoding="utf-8"))
+    for case in fields["cases"]:
+        case["args"] = tuple(case["args"])
+        case["buffers"] = tuple(Buffer(**buffer) for buffer in case.get("buffers", ()))
+        case["statements"] = tuple(case.get("statements", ()))
+    fields["cases"] = tuple(Case(**case) for case in fields["cases"])
+    return Record(name=name, **fields)
+
+
+def ascend_c(name: str, *args: object, body_only: bool = False, folder: Path = FOLDER) -> str:
+    """The Ascend C of a kept case, such as `ascend_c("safe", 32, 1024, "float32")`."""
+    kernel = record(name, folder)
+    case = kernel.case(*args)
+    if case.refusal:
+        raise NotRecordedError(f"The vendor's compiler refused {name}{args}: {case.refusal}")
+    if case.ascend_c_file is None:
+        kept = ", ".join(str(other.args) for other in kernel.cases if other.ascend_c_file)
+        raise NotRecordedError(
+            f"The Ascend C of {name}{args} was not kept. It was for: {kept or 'no case'}. "
+            + _how_to_record(name)
+        )
+    source = (folder / case.ascend_c_file).read_text(encoding="utf-8")
+    return kernel_body(source) if body_only else source
+
+
+def kernel_body(source: str) -> str:
+    """The kernel's buffers and work, without the includes, fixed prologue and host launcher."""
+    body = re.search(r"^ *pipe\.Destroy\(\);\n(.*?)^}", source, re.DOTALL | re.MULTILINE)
+    if body is None:
+        raise ValueError("This is not a kernel from the vendor's compiler: no `pipe.Destroy();`.")
+    return textwrap.dedent(body[1])
+
+
+def fingerprint(path: str | Path) -> str:
+    """A hash of a Python file that ignores comments, docstrings, layout and Python's version."""
+    tree = ast.parse(Path(path).read_bytes(), filename=str(path))
+    return hashlib.sha256(ascii(_canonical(tree)).encode()).hexdigest()[:16]
+
+
+def _canonical(node: object) -> object:
+    """Like `ast.dump`, without the empty fields that come and go between Python versions."""
+    match node:
+        case ast.Constant(value=value):
+            return "Constant", ascii(value)
+        case ast.JoinedStr(values=parts):
+            # Some releases of Python 3.12 pad a format specification with empty strings.
+            return "JoinedStr", [_canonical(p) for p in parts if getattr(p, "value", None) != ""]
+        case ast.AST():
+            fields = {name: _canonical(value) for name, value in ast.iter_fields(node)}
+            return type(node).__name__, sorted(
+                (name, value) for name, value in fields.items() if value not in (None, [])
+            )
+        case list() if node and isinstance(node[0], ast.stmt):
+            return [_canonical(item) for item in node if not _is_docstring(item)]
+        case list():
+            return [_canonical(item) for item in node]
+    return node
+
+
+def _is_docstring(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Expr(value=ast.Constant(value=str())):
+            return True
+    return False
+
+
+def _names(folder: Path) -> list[str]:
+    return sorted(path.stem for path in folder.glob("*.json"))
+
+
+def _how_to_record(name: str) -> str:
+    return (
+        "To add it, list it in the repository's tools/vendor/cases.py and run "
+        f"`python -m tools.vendor record --only {name}`."
+    )
