@@ -10,8 +10,9 @@ from nbformat.v4 import new_code_cell, new_notebook, new_output
 LESSONS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 MAX_BYTES = 1_000_000
 LOCAL_PATH = re.compile(r"(?<![\w./])/(home|Users|root|tmp|work|opt)/\w")
-NBVAL_COMMENT = re.compile(r"NBVAL_(SKIP|IGNORE_OUTPUT|RAISES_EXCEPTION)")
-NBVAL_TAGS = {"nbval-skip", "nbval-ignore-output", "nbval-raises-exception", "raises-exception"}
+ASSERTION = re.compile(r"^[^#\n]*\bassert", re.MULTILINE)
+NBVAL_COMMENT = re.compile(r"NBVAL_(SKIP|RAISES_EXCEPTION)")
+NBVAL_TAGS = {"nbval-skip", "nbval-raises-exception", "raises-exception"}
 
 
 def readable_parts(output):
@@ -31,7 +32,11 @@ def is_bare_repr(output):
 def cell_problems(cell, position):
     if cell.execution_count != position:
         yield "was not run in order: restart the kernel, run all cells and save"
-    if NBVAL_COMMENT.search(cell.source) or NBVAL_TAGS & set(cell.metadata.get("tags", [])):
+    tags = set(cell.metadata.get("tags", []))
+    is_ignored = "NBVAL_IGNORE_OUTPUT" in cell.source or "nbval-ignore-output" in tags
+    if is_ignored and not ASSERTION.search(cell.source):
+        yield "has its output ignored by nbval, so it must assert what matters"
+    if NBVAL_COMMENT.search(cell.source) or NBVAL_TAGS & tags:
         yield "is exempt from nbval: print what repeats, and catch and assert an expected error"
     for output in cell.outputs:
         if output.output_type == "error":
@@ -50,7 +55,7 @@ def problems(notebook):
         yield from (f"code cell {position} {problem}" for problem in cell_problems(cell, position))
     if not any(is_figure(output) for cell in cells for output in cell.outputs):
         yield "no figure is saved"
-    if not any(re.search(r"^[^#\n]*\bassert", cell.source, re.MULTILINE) for cell in cells):
+    if not any(ASSERTION.search(cell.source) for cell in cells):
         yield "nothing is asserted, and nbval does not compare figures"
     if notebook.metadata.get("kernelspec", {}).get("name") != "python3":
         yield "the kernel is not python3, the one that every install has"
@@ -96,3 +101,11 @@ def lesson(kernel="python3", extra=None, **changes):
 def test_each_flaw_is_found_and_nothing_else(notebook, expected):
     (found,) = problems(notebook)
     assert expected in found
+
+
+def test_a_cell_with_ignored_output_must_assert():
+    notebook = lesson(source="# NBVAL_IGNORE_OUTPUT\nassert seconds > 0")
+    assert list(problems(notebook)) == []
+    notebook.cells.append(new_code_cell("# NBVAL_IGNORE_OUTPUT\nseconds", execution_count=2))
+    (found,) = problems(notebook)
+    assert "code cell 2 has its output ignored" in found

@@ -72,7 +72,7 @@ def project_heads(model: Any, ids: torch.Tensor) -> tuple[torch.Tensor, torch.Te
     result = model(ids[None], output_attentions=True)
     for hook in hooks:
         hook.remove()
-    qkv = torch.stack(projections).unflatten(-1, (3, model.config.n_head, -1))
+    qkv = torch.stack(projections).reshape(len(projections), len(ids), 3, model.config.n_head, -1)
     qkv = qkv.permute(2, 0, 3, 1, 4)
 
     # The model does not expose its scores, so hold ours to the weights that it made from them.

@@ -155,7 +155,8 @@ def _as_rows(content: object, file: Path) -> torch.Tensor:
         raise ValueError(f"{file} holds {found}, but softmax needs a tensor of real numbers.")
     if content.numel() == 0:
         raise ValueError(f"{file} holds no numbers.")
-    exact = torch.atleast_2d(content.detach().to_dense()).flatten(0, -2).double()
+    columns = content.shape[-1] if content.ndim else 1
+    exact = content.detach().to_dense().reshape(-1, columns).double()
     rows = exact.float().contiguous()
     if (rows.isinf() & exact.isfinite()).any():
         raise ValueError(
