@@ -1,0 +1,144 @@
+"""Hidden scratch and UB addresses, by the rules of the fork's compiler."""
+
+from math import prod
+
+from npulab.chips import whole_blocks
+from npulab.errors import KernelError, KernelSourceError
+from npulab.layout import Layout, Placement, overflow_error
+from npulab.program import Buffer, Op, Program, buffers_used, walk
+
+SCRATCH = "tmp_ub"
+#: The first and the last statement during which a buffer must keep its contents.
+_Life = tuple[int, int]
+
+
+def place(program: Program, planning: bool) -> tuple[Layout, list[KernelError]]:
+    """The UB map, and the overflow that the fork lets pass when planning is off."""
+    scratch = _scratch(program)
+    lives = _lives(program, scratch)
+    sizes = {buffer: _size(buffer) for buffer in (*program.buffers, scratch) if buffer in lives}
+    capacity = program.chip.ub_capacity
+    if planning:
+        return Layout(tuple(_reusing(sizes, lives, capacity)), capacity), []
+
+    layout = Layout(tuple(_end_to_end(sizes)), capacity)
+    outside = [placement for placement in layout.placements if placement.end > capacity]
+    if not outside:
+        return layout, []
+    reason = (
+        f"Laid end to end, the buffers reach byte {layout.ub_bytes:,}. With memory planning off, "
+        "the vendor's compiler does not check this, and the kernel would run past the end of UB."
+    )
+    advice = "turn on TL_ASCEND_MEMORY_PLANNING, "
+    return layout, [overflow_error(outside[0].buffer, sizes, capacity, reason, advice)]
+
+
+def _scratch(program: Program) -> Buffer:
+    """One buffer, sized for the operation that needs most. If none needs any, none uses it."""
+    ops = [stmt for stmt, _ in walk(program.body) if isinstance(stmt, Op)]
+    hungriest = max(ops, key=lambda op: op.scratch, default=None)
+    size, site = (hungriest.scratch, hungriest.site) if hungriest else (0, program.site)
+    return Buffer(SCRATCH, (size,), "uint8", "ub", site, hidden=True)
+
+
+def _size(buffer: Buffer) -> int:
+    """Every row is padded to whole blocks, but a column of single values counts as one row."""
+    *outer, columns = buffer.fixed_shape
+    if columns == 1:
+        return whole_blocks(prod(outer) * buffer.itemsize)
+    return prod(outer) * whole_blocks(columns * buffer.itemsize)
+
+
+def _lives(program: Program, scratch: Buffer) -> dict[Buffer, _Life]:
+    """The life of each UB buffer that is used, in order of first use."""
+    uses: dict[Buffer, list[int]] = {}
+    depths = []
+    for position, (stmt, depth) in enumerate(walk(program.body)):
+        depths.append(depth)
+        needs_scratch = isinstance(stmt, Op) and stmt.scratch > 0
+        for buffer in buffers_used(stmt) + [scratch] * needs_scratch:
+            if buffer.space == "ub":
+                uses.setdefault(buffer, []).append(position)
+
+    events = sorted({position for used in uses.values() for position in (used[0], used[-1])})
+    lives = {}
+    for buffer, used in uses.items():
+        first, last = used[0], used[-1]
+        if depths[last] > depths[first]:
+            # Last used in a loop that it was born outside of: it lives until its own level ends.
+            for event in (each for each in events if each > used[-1]):
+                if depths[event] == depths[first] - 1:
+                    break
+                last = event
+        lives[buffer] = (first, last)
+    return lives
+
+
+def _end_to_end(sizes: dict[Buffer, int]) -> list[Placement]:
+    placed = [
+        Placement(b, b.pinned_at, size) for b, size in sizes.items() if b.pinned_at is not None
+    ]
+    top = max((placement.end for placement in placed), default=0)
+    for buffer, size in sizes.items():
+        if buffer.pinned_at is None:
+            placed.append(Placement(buffer, top, size))
+            top = whole_blocks(top + size)
+    return placed
+
+
+def _reusing(
+    sizes: dict[Buffer, int], lives: dict[Buffer, _Life], capacity: int
+) -> list[Placement]:
+    """Fresh space while it lasts; after that, the lowest gap that dead buffers have left."""
+    pins = {
+        buffer: Placement(buffer, whole_blocks(buffer.pinned_at), size)
+        for buffer, size in sizes.items()
+        if buffer.pinned_at is not None
+    }
+    placed: list[Placement] = []
+    top = 0
+    for buffer, (born, dies) in lives.items():
+        alive = [each for each in placed if lives[each.buffer][1] >= born]
+        if buffer in pins:
+            chosen: Placement | None = pins[buffer]
+            _check_pin(pins[buffer], alive)
+        else:
+            reserved = [pin for b, pin in pins.items() if born < lives[b][1] and lives[b][0] < dies]
+            size = sizes[buffer]
+            options = [Placement(buffer, top, size)] if top + size <= capacity else []
+            gaps = _gaps(alive, top)
+            options += [Placement(buffer, low, size) for low, high in gaps if high - low >= size]
+            chosen = next((o for o in options if not any(map(o.overlaps, reserved))), None)
+            if chosen is None and gaps and gaps[-1][1] == top:
+                # The last gap may grow into what fresh space is left.
+                chosen, top = Placement(buffer, gaps[-1][0], size), capacity
+                chosen = None if any(map(chosen.overlaps, reserved)) else chosen
+        if chosen is None or chosen.end > capacity:
+            raise overflow_error(buffer, sizes, capacity, _no_room(sizes[buffer], alive, capacity))
+        placed.append(chosen)
+        top = max(top, chosen.end)
+    return placed
+
+
+def _gaps(alive: list[Placement], top: int) -> list[tuple[int, int]]:
+    ordered = sorted(alive, key=lambda each: each.address)
+    lows, highs = [0, *(each.end for each in ordered)], [*(each.address for each in ordered), top]
+    return [(low, high) for low, high in zip(lows, highs, strict=True) if high > low]
+
+
+def _check_pin(pin: Placement, alive: list[Placement]) -> None:
+    for other in filter(pin.overlaps, alive):
+        raise KernelSourceError(
+            f"{pin.name} is pinned onto {other.name}, which is still needed.",
+            [other.buffer.site, pin.buffer.site],
+            f"{other.name} covers bytes {other.address:,} to {other.end - 1:,}, "
+            f"and {pin.name} starts at {pin.address:,}.",
+            "move one of them, or turn memory planning off if they are meant to overlap.",
+        )
+
+
+def _no_room(size: int, alive: list[Placement], capacity: int) -> str:
+    largest = max((high - low for low, high in _gaps(alive, capacity)), default=0)
+    reason = f"It needs {size:,} bytes, but the largest free stretch has {largest:,}."
+    needed = ", ".join(each.name for each in alive)
+    return f"{reason} Still needed at that point: {needed}." if alive else reason

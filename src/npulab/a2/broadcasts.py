@@ -1,0 +1,193 @@
+"""The operations of `T.tile` that spread one value over many: broadcast, Brcb and row expansion."""
+
+from functools import partial
+from math import prod
+from typing import Any
+
+from npulab.a2.calls import FLOATS, Call, bytes_in, describe
+from npulab.a2.elementwise import Operation, check_contiguous, named
+from npulab.a2.flags import UNTRACKED_TMP
+from npulab.chips import BLOCK_BYTES, REPEAT_BYTES
+from npulab.core import instructions as isa
+from npulab.core.steps import Instruction
+from npulab.core.tiles import Tile
+from npulab.core.unroll import Unroller
+from npulab.errors import OperandError
+from npulab.program import Pipe
+from npulab.settings import fault
+
+_BLOCKS_PER_REPEAT = REPEAT_BYTES // BLOCK_BYTES
+#: Repeat counts and repeat strides are 8-bit fields.
+_FIELD = 256
+
+
+def broadcast(dst: Any, src: Any, axis: int | None = None) -> Any:
+    """Repeat (M, 1) along its rows, or (1, N) down its columns, to fill (M, N).
+
+    A 1-D source is matched against the columns first; `axis=1` makes it one value a row.
+    """
+    call = Call("T.tile.broadcast")
+    out, source = call.ub(dst, "destination"), call.ub(src, "source")
+    call.same_dtype(out, source)
+    call.choice(axis, (None, 0, 1), "axis")
+    if out.fixed_extent is None or source.fixed_extent is None:
+        call.refuse("needs operands of fixed size.", "pass whole buffers, or fixed slices.")
+    full, part = out.fixed_extent[-2:], source.fixed_extent[-2:]
+    if len(part) < len(full):
+        by_column = axis == 0 or (axis is None and full[1] == part[0])
+        part = (1, part[0]) if by_column else (part[0], 1)
+    grown = [n for n, length in zip(part, full, strict=False) if n != length]
+    if len(part) != len(full) or grown not in ([], [1]):
+        call.refuse(
+            f"cannot spread {describe(source)} over {describe(out)}.",
+            "pass the destination first; the source is (M, 1) or (1, N) for an (M, N) destination.",
+        )
+    # The fork rounds this down, but has a scratch buffer all the same.
+    return call.emit(_broadcast, out, source, full, part, scratch=max(bytes_in(out) // 4, 1))
+
+
+def _broadcast(
+    core: Unroller, out: Tile, source: Tile, full: tuple[int, ...], part: tuple[int, ...]
+) -> None:
+    check_contiguous(core, out)
+    check_contiguous(core, source)
+    strides = tuple(prod(part[axis + 1 :]) if n > 1 else 0 for axis, n in enumerate(part))
+    core.issue(
+        isa.BROADCAST, out.view(full, (full[-1], 1)[-len(full) :]), source.view(full, strides)
+    )
+
+
+def brcb_experiment(
+    dst: Any, src: Any, repeat_times: Any, dst_blk_stride: Any, dst_repeat_stride: Any
+) -> Any:
+    """Brcb: each repeat reads 8 values, and fills one 32-byte block with each.
+
+    The strides count blocks; 1 and 8 put the blocks side by side.
+    """
+    call = Call("T.tile.brcb_experiment")
+    out, source = call.ub(dst, "destination"), call.ub(src, "source")
+    call.same_dtype(out, source)
+    numbers = [call.number(n, "count") for n in (repeat_times, dst_blk_stride, dst_repeat_stride)]
+    if isinstance(numbers[0], int) and (source.size or 0) < 8 * numbers[0]:
+        call.refuse(
+            f"reads 8 values in each of its {numbers[0]} repeats, but got {describe(source)}.",
+            "work on a multiple of 8 rows, and pass rows // 8 as repeat_times.",
+        )
+    return call.emit(_brcb, out, source, *numbers)
+
+
+def _brcb(core: Unroller, out: Tile, source: Tile, *numbers: Any) -> None:
+    repeats, block_stride, repeat_stride = map(core.uniform, numbers)
+    repeats = _eight_bits(core, repeats, "number of repeats", "split the rows into several calls.")
+    if out.buffer is source.buffer or block_stride == 0:
+        fault(
+            OperandError(
+                "Brcb needs a separate destination, and a block stride above 0.",
+                [core.site],
+                next_step="give it a (rows, 32 bytes) buffer of its own, and the strides 1 and 8.",
+            )
+        )
+    lanes = BLOCK_BYTES // out.itemsize
+    shape = (repeats, 8, lanes)
+    blocks = out.view(shape, (repeat_stride * lanes, block_stride * lanes, 1))
+    core.issue(isa.BRCB, blocks, source.view(shape, (8, 1, 0)))
+
+
+def brcb(dst: Any, src: Any, repeat_times: Any, dst_blk_stride: Any, dst_repeat_stride: Any) -> Any:
+    """Reported as a fault: the vendor's compiler emits nothing for it."""
+    return Call("T.tile.brcb").emit(_emit_nothing)
+
+
+def _emit_nothing(core: Unroller) -> None:
+    fault(
+        OperandError(
+            "T.tile.brcb does nothing.",
+            [core.site],
+            "The vendor's compiler accepts it and emits no instruction, so the destination keeps "
+            "whatever it held.",
+            "call T.tile.brcb_experiment, with the same arguments.",
+        )
+    )
+
+
+def _row_expansion(name: str, instruction: Instruction, sign: str) -> Operation:
+    def operation(dst: Any, src0: Any, src1: Any, tmp: Any = None) -> Any:
+        call = Call(f"T.tile.{name}")
+        regions = [call.ub(dst, "destination"), call.ub(src0, "source"), call.ub(src1, "source")]
+        regions += [] if tmp is None else [call.ub(tmp, "tmp")]
+        call.same_dtype(*regions, among=FLOATS)
+        out, wide, per_row = regions[:3]
+        call.same_size(out, wide)
+        lanes = REPEAT_BYTES // out.buffer.itemsize
+        rows = (out.size or 0) // lanes
+        if out.extent[-1] != lanes or rows == 0 or rows % 8:
+            call.refuse(
+                f"takes a multiple of 8 rows, {lanes} elements wide, but got {describe(out)}.",
+                f"pad the tile to 8 rows and a multiple of {lanes} columns, "
+                f"and loop over its column slices: x_ub[:, k * {lanes} : (k + 1) * {lanes}].",
+            )
+        if rows not in (per_row.size, per_row.extent[0]):
+            call.refuse(
+                f"needs one value for each of {rows} rows, but got {describe(per_row)}.",
+                "pass the (rows, 32 bytes) buffer that T.tile.brcb_experiment filled.",
+            )
+        traits = [] if tmp is None else [UNTRACKED_TMP]
+        return call.emit(partial(_expand_rows, instruction), *regions, traits=traits)
+
+    doc = (
+        f"dst[i, j] = src0[i, j] {sign} src1[i], on one 256-byte column slice of 8n rows.\n\n"
+        "`src1` is Brcb's output; or it has one value a row, and `tmp` takes the blocks."
+    )
+    return named(operation, name, doc)
+
+
+def _expand_rows(
+    instruction: Instruction,
+    core: Unroller,
+    out: Tile,
+    wide: Tile,
+    blocks: Tile,
+    tmp: Tile | None = None,
+) -> None:
+    lanes = BLOCK_BYTES // out.itemsize
+    rows = out.size * out.itemsize // REPEAT_BYTES
+    if tmp is not None:
+        _brcb(core, tmp, blocks, rows // 8, 1, 8)
+        core.barrier(Pipe.V)
+        blocks = tmp
+    if wide.shape[-1] != out.shape[-1] or out.shape[-1] % lanes:
+        fault(
+            OperandError(
+                "row expansion steps through both tiles by one pitch, in whole blocks.",
+                [core.site],
+                f"The rows of {out.buffer.name} have {out.shape[-1]:,} elements, and those of "
+                f"{wide.buffer.name} have {wide.shape[-1]:,}.",
+                f"give both the same row length, a multiple of {lanes}.",
+            )
+        )
+    widest = (_FIELD - 1) // _BLOCKS_PER_REPEAT * _BLOCKS_PER_REPEAT * lanes
+    cure = f"keep the tile to {widest:,} columns, and walk longer rows tile by tile."
+    pitch = _eight_bits(core, out.shape[-1] // lanes, "row pitch, in blocks,", cure)
+    rows = _eight_bits(core, rows, "number of rows", "split the rows into several calls.")
+    shape, strides = (rows, _BLOCKS_PER_REPEAT, lanes), (pitch * lanes, lanes, 1)
+    operands = (out.view(shape, strides), wide.view(shape, strides))
+    core.issue(instruction, *operands, blocks.view(shape, (lanes, 0, 1)))
+
+
+def _eight_bits(core: Unroller, value: int, what: str, cure: str) -> int:
+    if not 0 <= value < _FIELD:
+        fault(
+            OperandError(
+                f"the {what} overflows its 8 bits.",
+                [core.site],
+                f"It is {value:,}, and the field ends at {_FIELD - 1}. The vendor's compiler "
+                f"does not check this, so a chip would use {value % _FIELD}.",
+                cure,
+            )
+        )
+    return value % _FIELD
+
+
+row_expand_sub_experiment = _row_expansion("row_expand_sub_experiment", isa.SUB, "-")
+row_expand_mul_experiment = _row_expansion("row_expand_mul_experiment", isa.MUL, "*")
+row_expand_div_experiment = _row_expansion("row_expand_div_experiment", isa.DIV, "/")

@@ -1,0 +1,78 @@
+"""`jit` and `compile`: from a parsed program to a kernel, by the passes that the fork runs."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from enum import StrEnum
+from typing import Any
+
+from npulab.a2 import addresses, flags, pitches, simplify
+from npulab.errors import KernelSourceError, UnsupportedError
+from npulab.kernel import Kernel
+from npulab.program import Program
+
+_TARGETS = ("auto", "ascendc", "pto")
+
+
+class PassConfigKey(StrEnum):
+    """The compiler's settings. Each is off unless `pass_configs` turns it on."""
+
+    #: Insert flags and barriers between operations that depend on each other.
+    TL_ASCEND_AUTO_SYNC = "tl.ascend_auto_sync"
+    #: Once fresh UB runs out, reuse the space of buffers that are no longer needed.
+    TL_ASCEND_MEMORY_PLANNING = "tl.ascend_memory_planning"
+    #: These two share work between cube and vector cores; a pure vector kernel stays as it is.
+    TL_ASCEND_AUTO_CV_COMBINE = "tl.ascend_auto_cv_combine"
+    TL_ASCEND_AUTO_CV_SYNC = "tl.ascend_auto_cross_core_sync"
+
+
+def compile(
+    func: Program,
+    out_idx: int | Sequence[int] | None = None,
+    workspace_idx: int | Sequence[int] | None = None,
+    execution_backend: str = "cython",
+    target: str = "auto",
+    target_host: str | None = None,
+    platform: str = "auto",
+    verbose: bool = False,
+    pass_configs: Mapping[Any, Any] | None = None,
+) -> Kernel:
+    """Place a kernel's buffers and flags. The options about the host's compiler do nothing here."""
+    if not isinstance(func, Program):
+        raise KernelSourceError(
+            f"there is no kernel to compile, only a {type(func).__name__}.",
+            next_step="end the function under @tilelang.jit with `return main`, "
+            "where main is decorated with @T.prim_func.",
+        )
+    if target not in _TARGETS:
+        raise UnsupportedError(
+            f"the A2 dialect has no target {target!r}.", next_step=f"use one of {_TARGETS}."
+        )
+    settings = {str(key): value for key, value in (pass_configs or {}).items()}
+    for key in settings:
+        if key.startswith("tl.ascend") and key not in list(PassConfigKey):
+            names = ", ".join(each.name for each in PassConfigKey)
+            raise KernelSourceError(f"there is no setting {key!r}.", next_step=f"use {names}.")
+
+    program = simplify.simplified(func)
+    planning = bool(settings.get(PassConfigKey.TL_ASCEND_MEMORY_PLANNING))
+    layout, faults = addresses.place(program, planning)
+    if settings.get(PassConfigKey.TL_ASCEND_AUTO_SYNC):
+        program = flags.synchronised(program, layout)
+    return Kernel(program, layout, out_idx, workspace_idx, [*faults, *pitches.faults(program)])
+
+
+def jit(func: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Decorate a function that returns a `T.prim_func`, so that it returns a compiled kernel.
+
+    The options are those of `compile`. Nothing is cached, so an edit always takes effect.
+    """
+    options.pop("debug_root_path", None)
+
+    def decorate(factory: Callable[..., Any]) -> Callable[..., Kernel]:
+        @functools.wraps(factory)
+        def build(*args: Any, **kwargs: Any) -> Kernel:
+            return compile(factory(*args, **kwargs), **options)
+
+        return build
+
+    return decorate if func is None else decorate(func)

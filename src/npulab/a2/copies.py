@@ -1,0 +1,138 @@
+"""`T.copy`: loads, stores, and copies inside UB."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from npulab.a2.calls import Call, constant, describe
+from npulab.a2.pitches import PACKS_ROWS
+from npulab.chips import BLOCK_BYTES, whole_blocks
+from npulab.core.instructions import CAST, COPY, DUPLICATE, LOAD, STORE
+from npulab.core.steps import Instruction, View
+from npulab.core.tiles import Tile
+from npulab.core.unroll import Unroller
+from npulab.errors import OperandError
+from npulab.program import Load, Pipe, Region
+from npulab.sanitizer import bounds
+from npulab.settings import fault
+
+
+def copy(
+    src: Any, dst: Any, enable_relu: bool = False, transpose: bool = False, pad_value: Any = None
+) -> Any:
+    """Copy, source first. A load or a store is clipped at the tensor's edge.
+
+    A load that is clipped fills the rest of its destination with `pad_value`, or with zeros.
+    `enable_relu` and `transpose` concern the cube's memories, and do nothing to these copies.
+    """
+    call = Call("T.copy")
+    source, out = regions_of(call, src, dst)
+    route = (source.buffer.space, out.buffer.space)
+    if route == ("ub", "ub"):
+        return call.emit(_within_ub, out, source)
+    if route == ("gm", "gm"):
+        call.refuse("cannot go from one tensor straight to another.", "copy through a UB buffer.")
+    call.same_dtype(source, out)
+    if route == ("ub", "gm"):
+        return call.emit(store, out, source, pipe=Pipe.MTE3, traits=[PACKS_ROWS])
+    pad = call.number(0 if pad_value is None else pad_value, "pad_value")
+    return call.emit(_load, out, source, pad, pipe=Pipe.MTE2, traits=[PACKS_ROWS])
+
+
+def regions_of(call: Call, src: Any, dst: Any) -> tuple[Region, Region]:
+    """Both sides as regions. A side given by its first element takes the other's extent."""
+    sides = [call.operand(src), call.operand(dst)]
+    sized = [side for side in sides if isinstance(side, Region)]
+    if not sized or not all(isinstance(side, Region | Load) for side in sides):
+        call.refuse("cannot tell how much to copy.", "pass a buffer or a slice on one side.")
+    whole = [side for side in sized if side.extent is side.buffer.shape]
+    if len(whole) == 2 and whole[0].fixed_extent != whole[1].fixed_extent:
+        call.refuse(
+            f"got whole buffers of different shapes: {' and '.join(map(describe, whole))}.",
+            "slice the larger one, or allocate them alike.",
+        )
+
+    def region(side: Any) -> Region:
+        if isinstance(side, Region):
+            return side
+        rank = len(side.index)
+        return Region(side.buffer, side.index, ((1,) * rank + sized[0].extent)[-rank:])
+
+    return region(sides[0]), region(sides[1])
+
+
+def _load(core: Unroller, out: Tile, source: Tile, pad: Any) -> None:
+    part = _inside_tensor(core, source)
+    if part.shape != _rows_and_columns(out):
+        core.handshake(Pipe.MTE2, Pipe.V)
+        core.handshake(Pipe.MTE3, Pipe.V)
+        filled = out.flat(prod(_rows_and_columns(out)))
+        core.issue(DUPLICATE, filled, constant(pad, out.buffer.dtype))
+        core.handshake(Pipe.V, Pipe.MTE2)
+    core.issue(LOAD, _rows_in_ub(out, part), part)
+
+
+def store(core: Unroller, out: Tile, source: Tile, instruction: Instruction = STORE) -> None:
+    part = _inside_tensor(core, out)
+    core.issue(instruction, part, _rows_in_ub(source, part))
+
+
+def _rows_and_columns(tile: Tile) -> tuple[int, ...]:
+    return (1, *tile.extent)[-2:]
+
+
+def _inside_tensor(core: Unroller, tile: Tile) -> View:
+    """The rows and columns that one transfer moves: the slice, clipped to its tensor."""
+    last = len(tile.extent) - 1
+    long_axes = [axis for axis in range(last) if tile.extent[axis] != 1]
+    if len(long_axes) > 1:
+        fault(
+            OperandError(
+                "a copy moves only rows and columns.",
+                [core.site],
+                f"This slice of {tile.buffer.name} has extents {tile.extent}. The vendor's "
+                "compiler copies its first plane, and silently drops the rest.",
+                "loop over the outer axis, or view the tensor as 2-D.",
+            )
+        )
+    row_axis = long_axes[-1] if long_axes else last - 1
+    extent = [1] * len(tile.extent)
+    for axis in {max(row_axis, 0), last}:
+        room = tile.shape[axis] - tile.start[axis]
+        extent[axis] = max(core.uniform(np.minimum(room, tile.extent[axis])), 0)
+    bounds.check_slice(tile._replace(extent=tuple(extent)), core.site)
+    rows = extent[row_axis] if last else 1
+    return tile.view((rows, extent[last]), (prod(tile.shape[row_axis + 1 :]), 1))
+
+
+def _rows_in_ub(tile: Tile, part: View) -> View:
+    """A transfer starts each row on a block. It knows the slice's width, not the buffer's."""
+    row_bytes = part.shape[1] * tile.itemsize
+    gap = max(tile.extent[-1] * tile.itemsize - row_bytes, 0) // BLOCK_BYTES * BLOCK_BYTES
+    return tile.view(part.shape, ((whole_blocks(row_bytes) + gap) // tile.itemsize, 1))
+
+
+def _within_ub(core: Unroller, out: Tile, source: Tile) -> None:
+    if all(tile.extent[-1] == tile.shape[-1] for tile in (out, source)):
+        views = [tile.flat(out.size) for tile in (out, source)]
+    else:
+        views = [
+            tile.view(_rows_and_columns(source), (tile.shape[-1], 1)) for tile in (out, source)
+        ]
+    if out.buffer.dtype != source.buffer.dtype:
+        core.issue(CAST, views[0], views[1], "CAST_RINT")
+        return
+    length = views[0].shape[-1] * out.itemsize
+    if length % BLOCK_BYTES:
+        fault(
+            OperandError(
+                "a copy inside UB moves only whole 32-byte blocks.",
+                [core.site],
+                f"This one is {length:,} bytes long, so a chip would drop the last "
+                f"{length % BLOCK_BYTES}.",
+                f"pad the buffers, or copy with T.tile.add({out.buffer.name}, "
+                f"{source.buffer.name}, 0).",
+            )
+        )
+    core.issue(COPY, *views)

@@ -1,0 +1,169 @@
+"""The flat operations of `T.tile`: a start address and a count, with the destination first."""
+
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
+
+from npulab.a2.calls import FLOATS, NUMBERS, Call, constant
+from npulab.core import instructions as isa
+from npulab.core.steps import Instruction
+from npulab.core.tiles import Tile
+from npulab.core.unroll import Unroller
+from npulab.errors import OperandError
+from npulab.numerics import CAST_MODES
+from npulab.program import Load, Region
+from npulab.settings import fault
+
+Operation = Callable[..., Any]
+
+
+def named(function: Operation, name: str, doc: str) -> Operation:
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = doc
+    return function
+
+
+def flat(instruction: Instruction, core: Unroller, out: Tile, *sources: Any) -> None:
+    """Issue an instruction on as many consecutive elements of each tile as `out` has."""
+    operands = []
+    for source in sources:
+        if isinstance(source, Tile):
+            operands.append(source.flat(out.size))
+        else:
+            operands.append(constant(source, out.buffer.dtype))
+    tiles = [tile for tile in (out, *sources) if isinstance(tile, Tile)]
+    for tile in tiles:
+        check_contiguous(core, tile)
+    core.issue(instruction, out.flat(), *operands)
+
+
+def check_contiguous(core: Unroller, tile: Tile) -> None:
+    if tile.size and tile.box().reach != tile.size * tile.itemsize:
+        fault(
+            OperandError(
+                f"this slice of {tile.buffer.name} has gaps, but the operation is flat.",
+                [core.site],
+                f"The slice has extents {tile.extent} in a buffer of shape {tile.shape}. The "
+                f"vendor's compiler takes the {tile.size:,} consecutive elements from its start.",
+                "loop over the rows, one slice each, or give the data a buffer of its own.",
+            )
+        )
+
+
+def unary(name: str, instruction: Instruction, doc: str, dtypes: Collection[str]) -> Operation:
+    def operation(dst: Any, src0: Any) -> Any:
+        call = Call(f"T.tile.{name}")
+        out, source = call.ub(dst, "destination"), call.ub(src0, "source")
+        call.same_dtype(out, source, among=dtypes)
+        call.same_size(out, source)
+        return call.emit(partial(flat, instruction), out, source)
+
+    return named(operation, name, doc)
+
+
+def binary(name: str, instruction: Instruction, doc: str, dtypes: Collection[str]) -> Operation:
+    def operation(dst: Any, src0: Any, src1: Any) -> Any:
+        call = Call(f"T.tile.{name}")
+        out, left, right = call.ub(dst, "destination"), call.ub(src0, "source"), call.operand(src1)
+        call.same_size(out, left)
+        if not isinstance(right, Region):
+            call.same_dtype(out, left, among=dtypes)
+            if isinstance(right, Load) and right.buffer.space != "register":
+                lower = partial(_with_element, name, instruction)
+                return call.emit(lower, out, left, element_region(right))
+            return call.emit(partial(_with_scalar, name, instruction), out, left, right)
+        call.same_dtype(out, left, call.ub(src1, "second source"), among=dtypes)
+        # The fork compares a slice's size, but takes a whole buffer of any size.
+        if right.extent is not right.buffer.shape:
+            call.same_size(out, right)
+        elif None not in (out.size, right.size) and out.size != right.size:
+            return call.emit(
+                partial(_mismatched, call.mismatch(out, right), instruction), out, left, right
+            )
+        return call.emit(partial(flat, instruction), out, left, right)
+
+    return named(operation, name, f"{doc} `src1` is a tile, a number, or one element of a buffer.")
+
+
+def element_region(element: Load) -> Region:
+    return Region(element.buffer, element.index, (1,) * len(element.index))
+
+
+def read_element(core: Unroller, element: Tile) -> Any:
+    """Drain every pipe, then read with GetValue, to which the fork passes the first index only."""
+    meant = element.flat(1)
+    first_index = core.uniform(element.start[0])
+    taken = element._replace(start=(0,) * len(element.start)).view((1,), (1,), skip=first_index)
+    if core.uniform(meant.offset) != taken.offset:
+        fault(
+            OperandError(
+                "an element operand uses only its first index.",
+                [core.site],
+                f"The vendor's compiler reads element {first_index:,} of {element.buffer.name}, "
+                f"counted from its start, where you meant element {meant.first // element.itemsize:,}.",
+                "keep such values in a 1-D buffer, or in one of shape (n, 1).",
+            )
+        )
+    core.barrier()
+    return core.get_value(taken)
+
+
+def _mismatched(
+    error: OperandError, instruction: Instruction, core: Unroller, *tiles: Tile
+) -> None:
+    fault(error)
+    flat(instruction, core, *tiles)
+
+
+def _with_element(
+    name: str, instruction: Instruction, core: Unroller, out: Tile, left: Tile, element: Tile
+) -> None:
+    _with_scalar(name, instruction, core, out, left, read_element(core, element))
+
+
+def _with_scalar(
+    name: str, instruction: Instruction, core: Unroller, out: Tile, left: Tile, value: Any
+) -> None:
+    """The chip has only Adds and Muls: it adds the negation, and multiplies by the reciprocal."""
+    dtype = out.buffer.dtype
+    if name == "sub":
+        instruction, value = isa.ADD, core.calculate("Mul", dtype, value, -1)
+    elif name == "div":
+        instruction, value = isa.MUL, core.calculate("Div", dtype, 1.0, value)
+    flat(isa.with_scalar(instruction), core, out, left, value)
+
+
+add = binary("add", isa.ADD, "dst = src0 + src1.", NUMBERS)
+sub = binary("sub", isa.SUB, "dst = src0 - src1.", NUMBERS)
+mul = binary("mul", isa.MUL, "dst = src0 * src1.", NUMBERS)
+div = binary("div", isa.DIV, "dst = src0 / src1.", FLOATS)
+max = binary("max", isa.MAX, "dst = the larger of src0 and src1.", NUMBERS)
+min = binary("min", isa.MIN, "dst = the smaller of src0 and src1.", NUMBERS)
+
+exp = unary("exp", isa.EXP, "dst = e ** src0.", FLOATS)
+ln = unary("ln", isa.LN, "dst = the natural logarithm of src0.", FLOATS)
+sqrt = unary("sqrt", isa.SQRT, "dst = the square root of src0.", FLOATS)
+rsqrt = unary("rsqrt", isa.RSQRT, "dst = 1 / sqrt(src0).", FLOATS)
+reciprocal = unary("reciprocal", isa.RECIPROCAL, "dst = 1 / src0.", FLOATS)
+abs = unary("abs", isa.ABS, "dst = |src0|.", FLOATS)
+relu = unary("relu", isa.RELU, "dst = max(src0, 0).", (*FLOATS, "int32"))
+
+
+def fill(buffer: Any, value: Any) -> Any:
+    """Set every element to `value`."""
+    call = Call("T.tile.fill")
+    out, number = call.ub(buffer, "destination"), call.number(value, "value")
+    return call.emit(partial(flat, isa.DUPLICATE), out, number)
+
+
+def cast(dst: Any, src: Any, mode: str, count: Any) -> Any:
+    """Convert `count` elements. Widen with "CAST_NONE"; round to nearest with "CAST_RINT"."""
+    call = Call("T.tile.cast")
+    call.choice(mode, CAST_MODES, "mode")
+    out, source = call.ub(dst, "destination"), call.ub(src, "source")
+    return call.emit(_cast, out, source, mode, call.number(count, "count"))
+
+
+def _cast(core: Unroller, out: Tile, source: Tile, mode: str, count: Any) -> None:
+    count = core.uniform(count)
+    core.issue(isa.CAST, out.flat(count), source.flat(count), mode)

@@ -1,0 +1,105 @@
+"""`T.reduce_max`, `T.reduce_min` and `T.reduce_sum`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from npulab.a2.calls import FLOATS, Call, bytes_in, describe
+from npulab.a2.flags import READS_SCRATCH
+from npulab.a2.pitches import PACKS_ROWS
+from npulab.chips import whole_blocks
+from npulab.core.instructions import REDUCTIONS
+from npulab.core.tiles import Tile
+from npulab.core.unroll import Unroller
+from npulab.errors import OperandError
+from npulab.program import Region
+from npulab.settings import fault
+
+_HALF_LANES, _MAX_REPEATS = 128, 255
+
+
+def _reduction(kind: str, doc: str) -> Callable[..., Any]:
+    def reduce(
+        buffer: Any, out: Any, dim: int = -1, *args: Any, clear: bool = True, real_shape: Any = None
+    ) -> Any:
+        call = Call(f"T.reduce_{kind}")
+        for extra in args:
+            if isinstance(extra, bool):
+                clear = extra
+            else:
+                real_shape = extra
+        source, result = call.ub(buffer, "source"), call.ub(out, "destination")
+        call.same_dtype(source, result, among=FLOATS)
+        rows, columns = _logical_shape(call, source, real_shape)
+        rank = len(source.extent)
+        call.choice(dim, (0, -1) if rank == 1 else (0, 1, -1, -2), "dim")
+        axis = -1 if rank == 1 or dim in (1, -1) else -2
+        expected = rows if axis == -1 else columns
+        roomy = real_shape is not None and result.size == source.extent[-1]
+        if rank < 3 and result.size != expected and not roomy:
+            call.refuse(
+                f"over dim={dim} of {describe(source)} gives {expected:,} values, "
+                f"but the destination is {describe(result)}.",
+                f"pass the source first, then a buffer of {expected:,} elements.",
+            )
+        lower = partial(_lower, kind, axis, clear)
+        traits = [READS_SCRATCH, PACKS_ROWS]
+        return call.emit(
+            lower, result, source, rows, columns, scratch=bytes_in(source), traits=traits
+        )
+
+    reduce.__name__, reduce.__qualname__ = f"reduce_{kind}", f"reduce_{kind}"
+    reduce.__doc__ = f"{doc} along `dim`, source first. `clear=False` merges it into `out`."
+    return reduce
+
+
+reduce_max = _reduction("max", "The largest element")
+reduce_min = _reduction("min", "The smallest element")
+reduce_sum = _reduction("sum", "The sum")
+
+
+def _logical_shape(call: Call, source: Region, real_shape: Any) -> tuple[int, int]:
+    if source.fixed_extent is None or len(source.extent) > 3:
+        call.refuse(
+            "needs a source of fixed size, with at most three axes.",
+            "reduce the whole buffer, padded with a value that cannot change the result.",
+        )
+    rows, columns = (1, *source.fixed_extent)[-2:]
+    if real_shape is None or len(source.extent) != 2:
+        return rows, columns
+    real: list[Any] = [call.number(length, "real_shape") for length in real_shape]
+    if len(real) != 2 or not all(
+        isinstance(n, int) and 0 <= n <= most for n, most in zip(real, (rows, columns), strict=True)
+    ):
+        call.refuse(
+            f"got a real_shape that does not lie within {describe(source)}.",
+            "pass [rows, columns] as fixed numbers; 0 means the whole axis.",
+        )
+    return real[0] or rows, real[1] or columns
+
+
+def _lower(
+    kind: str, axis: int, clear: bool, core: Unroller, out: Tile, src: Tile, rows: int, columns: int
+) -> None:
+    if kind == "sum" and src.buffer.dtype == "float16" and clear:
+        _check_half_sum(core, src, axis, rows, columns)
+    pitch = whole_blocks(columns * src.itemsize) // src.itemsize
+    result = out.view((rows, 1) if axis == -1 else (1, columns), (1, 1))
+    earlier = () if clear else (result,)
+    core.issue(REDUCTIONS[kind, axis], result, src.view((rows, columns), (pitch, 1)), *earlier)
+
+
+def _check_half_sum(core: Unroller, source: Tile, axis: int, rows: int, columns: int) -> None:
+    if axis == -1 and columns <= _HALF_LANES and rows <= _MAX_REPEATS:
+        return
+    asked = f"{rows:,} x {columns:,}" + ("" if axis == -1 else ", down the columns")
+    fault(
+        OperandError(
+            f"a float16 T.reduce_sum covers at most {_HALF_LANES} elements of a row.",
+            [core.site],
+            f"The vendor's compiler makes one WholeReduceSum of it, which sums along up to "
+            f"{_MAX_REPEATS} rows of {_HALF_LANES}; {source.buffer.name} is {asked}.",
+            f"cast to float32 first, or add the row's {_HALF_LANES}-element slices together "
+            "with T.tile.add and reduce the result.",
+        )
+    )

@@ -1,0 +1,126 @@
+"""The bytes of the cores that run in lock step, and the execution of one instruction on them."""
+
+from collections.abc import Callable
+from functools import partial
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from npulab.core.steps import Step, View
+from npulab.layout import Layout
+from npulab.numerics import Array
+from npulab.program import Buffer
+from npulab.settings import current
+
+#: Fresh memory holds this byte, which reads as NaN in every float type.
+UNWRITTEN = 0xFF
+_CACHE_LINE = 64
+
+
+class OnChip:
+    """UB and registers, with the cores as the first axis of every array."""
+
+    def __init__(self, layout: Layout, n_cores: int) -> None:
+        self.layout = layout
+        self.n_cores = n_cores
+        self._stores: dict[object, Array] = {}
+        # Stretches of UB that share no buffer are separate arrays, or NumPy would take them for
+        # overlapping and copy them. An overrun that is let pass must land in its neighbour.
+        whole = (0, max(layout.ub_bytes, layout.capacity))
+        self._spans = (
+            layout.spans if current().faults == "raise" else dict.fromkeys(layout.spans, whole)
+        )
+
+    def array(self, view: View, dtype: np.dtype[Any] | None = None) -> Array:
+        store, start = self._locate(view.buffer)
+        strides = (store.strides[0], *view.strides)
+        shape = (self.n_cores, *view.shape)
+        return np.ndarray(shape, dtype or view.dtype, store, start + view.first, strides)
+
+    def bytes_of(self, buffer: Buffer) -> Array:
+        """All of a UB buffer, padding included."""
+        store, start = self._locate(buffer)
+        return store[:, start : start + self.layout.of[buffer].size]
+
+    def _locate(self, buffer: Buffer) -> tuple[Array, int]:
+        if buffer.space == "ub":
+            low, high = self._spans[buffer]
+            key: object = low
+            start = self.layout.of[buffer].address - low
+        else:
+            key, start, low, high = buffer, 0, 0, prod(buffer.fixed_shape) * buffer.itemsize
+        if key not in self._stores:
+            size = self.n_cores * (high - low)
+            raw = np.full(size + _CACHE_LINE, UNWRITTEN, np.uint8)
+            skip = -raw.ctypes.data % _CACHE_LINE
+            self._stores[key] = raw[skip : skip + size].reshape(self.n_cores, high - low)
+        return self._stores[key], start
+
+
+class Machine:
+    """Executes instructions for `n_cores` cores of a group, from the one at index `first`."""
+
+    def __init__(self, layout: Layout, tensors: dict[Buffer, Array], n_cores: int) -> None:
+        self.on_chip = OnChip(layout, n_cores)
+        self.n_cores = n_cores
+        self.first = 0
+        self._tensors = tensors
+
+    def bind(self, step: Step) -> Callable[[], None]:
+        """A call that executes the step, with all that stays the same worked out beforehand."""
+        compute, n_cores = step.instruction.compute, self.n_cores
+        operands = (step.out, *step.sources)
+        if not any(map(_moves_with_core, operands)):
+            return partial(compute, *map(self.fixed, operands))
+
+        rank = len(step.out.shape)
+        fetchers = [self._fetcher(operand, rank) for operand in operands]
+        together = n_cores == 1 or not (step.instruction.atomic or any(map(_scattered, operands)))
+
+        def execute() -> None:
+            if together:
+                compute(*[fetch(0, n_cores) for fetch in fetchers])
+            else:
+                for core in range(n_cores):
+                    compute(*[fetch(core, core + 1) for fetch in fetchers])
+
+        return execute
+
+    def fixed(self, operand: Any) -> Any:
+        """The array behind a view on the chip; a constant as it is."""
+        return self.on_chip.array(operand) if isinstance(operand, View) else operand
+
+    def _fetcher(self, operand: Any, rank: int) -> Callable[[int, int], Any]:
+        """A function that gives the operand for a range of this machine's cores."""
+        if isinstance(operand, np.ndarray):
+            column = operand.reshape(-1, *(1,) * rank)
+            return lambda low, high: column[self.first + low : self.first + high]
+        if not isinstance(operand, View):
+            return lambda low, high: operand
+        if operand.buffer.space != "gm":
+            array = self.on_chip.array(operand)
+            return lambda low, high: array[low:high]
+
+        tensor, offsets = self._tensors[operand.buffer], operand.offset
+        pitch = int(offsets[1] - offsets[0]) if isinstance(offsets, np.ndarray) else 0
+        strides = (pitch, *operand.strides)
+
+        def fetch(low: int, high: int) -> Array:
+            start = offsets[self.first + low] if isinstance(offsets, np.ndarray) else offsets
+            return np.ndarray((high - low, *operand.shape), operand.dtype, tensor, start, strides)
+
+        return fetch
+
+
+def _moves_with_core(operand: Any) -> bool:
+    return isinstance(operand, np.ndarray) or (
+        isinstance(operand, View) and operand.buffer.space == "gm"
+    )
+
+
+def _scattered(operand: Any) -> bool:
+    """Whether the cores' places in a tensor are unevenly spaced, so that no stride reaches all."""
+    if not isinstance(operand, View) or not isinstance(operand.offset, np.ndarray):
+        return False
+    return bool(np.diff(operand.offset, 2).any())

@@ -1,0 +1,336 @@
+"""TileLang parses a kernel; this turns its IR into a `Program`.
+
+No other module of the A2 dialect knows TileLang's or TVM's classes.
+"""
+
+import inspect
+import logging
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tilelang
+import tilelang.ascend.language as mainline
+from tilelang.ir import get_buffer_span, get_stmt_span
+from tilelang.language.eager.builder import Builder, unwrap_expr
+from tilelang.language.frame import get_let_value, has_let_value
+from tvm import tirx
+
+from npulab.chips import Chip
+from npulab.core import scalars
+from npulab.errors import KernelError, KernelSourceError, Site, UnsupportedError
+from npulab.numerics import DTYPES
+from npulab.program import (
+    Block,
+    Buffer,
+    Expr,
+    For,
+    If,
+    Jump,
+    Let,
+    Load,
+    Program,
+    Region,
+    Scope,
+    Stmt,
+    Store,
+    Var,
+    While,
+)
+
+__all__ = ["Parser", "launch_block", "mainline", "parse", "scope_block"]
+
+# Its messages repeat, at length, what our errors say.
+logging.getLogger("tilelang.language.eager.builder").setLevel(logging.CRITICAL + 1)
+
+_STATEMENT, _SCOPE = "npulab.statement", "npulab.scope"
+_SPACES = {"global": "gm", "shared.dyn": "ub", "shared": "ub", "local.var": "register"}
+_INTRINSIC_NAMES = {"if_then_else": "Select", "likely": "Cast", "nearbyint": "round"}
+_LIBRARIES = tuple(str(Path(file).parent) for file in (tilelang.__file__, __file__, np.__file__))
+_active: ContextVar["Parser"] = ContextVar("npulab_parser")
+
+
+def parse(function: Callable[..., Any], chip: Chip) -> Program:
+    """Parse a kernel's body. Whatever goes wrong is reported on the learner's line."""
+    parser = Parser(function)
+    token = _active.set(parser)
+    try:
+        return parser.program(mainline.prim_func(function), chip)
+    except KernelError as error:
+        error.sites = error.sites or (_failing_line(error, parser),)
+        raise error.with_traceback(None) from None
+    except Exception as error:
+        raise _explain(error, _failing_line(error, parser)) from None
+    finally:
+        _active.reset(token)
+
+
+@contextmanager
+def launch_block(n_cores: Any) -> Iterator[Any]:
+    """Open the part of a kernel that each core runs, and yield the core's number."""
+    with Builder.current().with_frame(mainline.Kernel(n_cores)) as core:
+        yield core
+
+
+def scope_block(name: str) -> Any:
+    return mainline.attr(0, _SCOPE, name)
+
+
+class Parser:
+    """The state of one kernel's parse. A dialect's calls reach it through `Parser.active()`."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        code = function.__code__
+        self._name = function.__name__
+        self.header = _header(code.co_filename, code.co_firstlineno, self._name)
+        self._site: Site | None = None
+        self._vars: dict[Any, Var] = {}
+        self._buffers: dict[Any, Buffer] = {}
+        self._allocated: list[Buffer] = []
+        self._statements: list[Stmt] = []
+        self._launch: tuple[Var, Expr] | None = None
+
+    @staticmethod
+    def active() -> "Parser":
+        parser = _active.get(None)
+        if parser is None:
+            raise KernelSourceError(
+                "a tile operation was called outside a kernel.",
+                next_step="call it inside a function that is decorated with @T.prim_func.",
+            )
+        return parser
+
+    @property
+    def site(self) -> Site:
+        """The line that is being parsed."""
+        if self._site is None and (builder := Builder.current()) and builder.current_line > 0:
+            return Site.at(builder.current_file, builder.current_line, builder.current_macro_name)
+        return self._site or self.header
+
+    def emit(self, stmt: Stmt) -> Any:
+        """A call that stands for one of our statements in TileLang's IR."""
+        self._statements.append(stmt)
+        return mainline.call_extern("handle", _STATEMENT, len(self._statements) - 1)
+
+    def operand(self, value: Any) -> Region | Expr:
+        """A buffer or a slice as a region; an element or a number as an expression."""
+        value = unwrap_expr(value)
+        if isinstance(value, tirx.Var) and has_let_value(value):
+            named = get_let_value(value)
+            value = named if isinstance(named, tirx.BufferRegion) else value
+        if isinstance(value, tirx.Buffer):
+            return Region.whole(self.buffer(value))
+        if isinstance(value, tirx.BufferRegion):
+            start = tuple(self.expr(axis.min) for axis in value.region)
+            extent = tuple(self.expr(_simplified(axis.extent)) for axis in value.region)
+            return Region(self.buffer(value.buffer), start, extent)
+        return self.expr(value)
+
+    def buffer(self, buffer: Any) -> Buffer:
+        if buffer.data not in self._buffers:
+            span = get_buffer_span(buffer)
+            site = self._site_of(span) if span else self.site
+            dtype, scope = str(buffer.dtype), buffer.scope()
+            shape = tuple(self.expr(_simplified(length)) for length in buffer.shape)
+            if dtype not in DTYPES or scope not in _SPACES:
+                what = f"dtype {dtype}" if dtype not in DTYPES else f"memory scope {scope!r}"
+                raise UnsupportedError(
+                    f"the virtual core has no {what}.",
+                    [site],
+                    next_step=f"use T.alloc_ub, with one of {', '.join(DTYPES)}.",
+                )
+            space: Any = _SPACES[scope]
+            if space != "gm" and not all(isinstance(n, int) and n > 0 for n in shape):
+                raise KernelSourceError(
+                    f"{buffer.name} needs a fixed, positive size.",
+                    [site],
+                    "The compiler gives every UB buffer its address before the kernel runs.",
+                    "make its shape from the arguments of the function around the kernel.",
+                )
+            self._buffers[buffer.data] = Buffer(buffer.name, shape, dtype, space, site)
+        return self._buffers[buffer.data]
+
+    def expr(self, node: Any) -> Expr:
+        node = unwrap_expr(node)
+        if isinstance(node, np.generic):
+            node = node.item()
+        if isinstance(node, int | float):
+            return node
+        if isinstance(node, tirx.IntImm | tirx.FloatImm):
+            constant: Expr = node.value
+            return constant
+        if isinstance(node, tirx.Var):
+            if node not in self._vars:
+                self._vars[node] = Var(node.name, str(node.dtype))
+            return self._vars[node]
+        if isinstance(node, tirx.BufferLoad):
+            return Load(self.buffer(node.buffer), tuple(map(self.expr, node.indices)))
+        if not isinstance(node, tirx.PrimExpr):
+            raise KernelSourceError(
+                f"a {type(node).__name__} was given where a buffer or a number belongs.",
+                [self.site],
+                next_step="pass a buffer from T.alloc_ub, a slice of one, or a number.",
+            )
+        function, args = _function_and_args(node)
+        if function == "infinity":
+            return float("inf")
+        if function not in scalars.FUNCTIONS:
+            what = "a slice with a step" if function == "Ramp" else f"the function {function}"
+            raise UnsupportedError(
+                f"the virtual core does not support {what}.",
+                [self.site],
+                next_step="use whole slices and the operations under T.tile.",
+            )
+        extra = [str(args[0].dtype)] if function == "reinterpret" else []
+        return scalars.apply(function, str(node.dtype), *map(self.expr, args), *extra)
+
+    def program(self, function: Any, chip: Chip) -> Program:
+        params = tuple(
+            self.buffer(function.buffer_map[param])
+            if param in function.buffer_map
+            else self._var(param)
+            for param in function.params
+        )
+        body = self.block(function.body)
+        if self._launch is None:
+            raise KernelSourceError(
+                "the kernel launches no core.",
+                [self.header],
+                next_step="put its body under `with T.Kernel(n, is_npu=True) as (cid, vid):`.",
+            )
+        buffers = tuple(self._allocated)
+        return Program(self._name, chip, params, buffers, *self._launch, body, self.header)
+
+    def block(self, node: Any) -> Block:
+        if node is None:
+            return ()
+        span = get_stmt_span(node)
+        site = self._site = self._site_of(span) if span else self.site
+        match type(node).__name__:
+            case "SeqStmt":
+                return tuple(stmt for part in node.seq for stmt in self.block(part))
+            case "SBlockRealize":
+                return self.block(node.block)
+            case "SBlock":
+                self._allocated += map(self.buffer, node.alloc_buffers)
+                return self.block(node.body)
+            case "AllocBuffer":
+                self._allocated.append(self.buffer(node.buffer))
+                return ()
+            case "For":
+                return self._loop(node, site)
+            case "While":
+                return (While(self.expr(node.condition), self.block(node.body), site),)
+            case "IfThenElse":
+                condition = self.expr(node.condition)
+                return (
+                    If(condition, self.block(node.then_case), self.block(node.else_case), site),
+                )
+            case "AttrStmt":
+                body = self.block(node.body)
+                return (Scope(node.value.value, body, site),) if node.attr_key == _SCOPE else body
+            case "Bind":
+                return self._binding(node, site)
+            case "BufferStore":
+                index = tuple(map(self.expr, node.indices))
+                return (Store(self.buffer(node.buffer), index, self.expr(node.value), site),)
+            case "Evaluate":
+                return self._call(node.value, site)
+        raise UnsupportedError(
+            "the virtual core does not support this kind of statement.",
+            [site],
+            f"TileLang calls it {type(node).__name__}.",
+            "use loops, branches, assignments and tile operations.",
+        )
+
+    def _var(self, node: Any) -> Var:
+        self.expr(node)
+        return self._vars[node]
+
+    def _site_of(self, span: Any) -> Site:
+        return Site.at(span.source_name.name, span.line, self._name)
+
+    def _loop(self, node: Any, site: Site) -> Block:
+        var, start = self._var(node.loop_var), self.expr(node.min)
+        extent = self.expr(_simplified(node.extent))
+        if node.kind == tirx.ForKind.THREAD_BINDING:
+            if self._launch is not None:
+                raise UnsupportedError(
+                    "a kernel has one T.Kernel block.", [site], next_step="make two kernels."
+                )
+            self._launch = (var, extent)
+            return self.block(node.body)
+        annotations = {str(k): getattr(v, "value", v) for k, v in node.annotations.items()}
+        parallel = node.kind == tirx.ForKind.PARALLEL
+        return (For(var, start, extent, self.block(node.body), site, parallel, annotations),)
+
+    def _binding(self, node: Any, site: Site) -> Block:
+        value = node.value
+        is_thread = _function_and_args(value)[0] == "launch_thread_idx"
+        # A named slice was resolved where it is used.
+        if is_thread or value.dtype.lanes > 1:
+            return ()
+        return (Let(self._var(node.var), self.expr(value), site),)
+
+    def _call(self, call: Any, site: Site) -> Block:
+        function, args = _function_and_args(call)
+        if function == "call_extern" and args[0].value == _STATEMENT:
+            return (self._statements[args[1].value],)
+        if function in ("break_loop", "continue_loop"):
+            return (Jump("break" if function == "break_loop" else "continue", site),)
+        self.expr(call)  # a bare value does nothing, but an unknown call is refused
+        return ()
+
+
+def _simplified(node: Any) -> Any:
+    if isinstance(node, tirx.IntImm) or not isinstance(node, tirx.PrimExpr):
+        return node
+    return tilelang.tvm.arith.Analyzer().simplify(node)
+
+
+def _function_and_args(node: Any) -> tuple[str, list[Any]]:
+    if isinstance(node, tirx.Call):
+        name = node.op.name.rpartition(".")[2]
+        return _INTRINSIC_NAMES.get(name, name), list(node.args)
+    fields = ("condition", "true_value", "false_value", "a", "b", "value")
+    return type(node).__name__, [getattr(node, name) for name in fields if hasattr(node, name)]
+
+
+def _header(file: str, line: int, name: str) -> Site:
+    """The `def` line, past any decorators."""
+    sites = (Site.at(file, line + skip, name) for skip in range(20))
+    return next((s for s in sites if s.text.startswith("def ")), Site.at(file, line, name))
+
+
+def _failing_line(error: BaseException, parser: Parser) -> Site:
+    """The innermost line of the learner's own that the error passed through."""
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        file = frame.f_code.co_filename
+        in_python = file.startswith(str(Path(inspect.__file__).parent)) or file.endswith(".pxi")
+        if not file.startswith(_LIBRARIES) and "site-packages" not in file and not in_python:
+            site = Site.at(file, line, frame.f_code.co_name)
+            if site.text:
+                return site
+    return parser.site
+
+
+def _explain(error: Exception, site: Site) -> KernelSourceError:
+    if isinstance(error, OSError):
+        return KernelSourceError(
+            "TileLang cannot find the kernel's source text.",
+            details="It reads a kernel from its file or its cell.",
+            next_step="define it in a file or a plain cell: not under %%time, exec or `python -c`.",
+        )
+    # TVM's messages end with the cause, after a trace of its own.
+    lines = [line for line in str(error).splitlines() if line.strip()] or [""]
+    cause = lines[-1 if lines[0].startswith("Traceback") else 0]
+    return KernelSourceError(
+        "TileLang cannot parse this line.",
+        [site],
+        f"{type(error).__name__}: {cause.strip()}",
+        "check its names, the number of indices, and the order of its arguments.",
+    )

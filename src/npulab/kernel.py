@@ -1,0 +1,175 @@
+"""A compiled kernel: it binds tensors to its parameters, and launches."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import torch
+
+from npulab.core.launch import Launch
+from npulab.core.memory import UNWRITTEN
+from npulab.core.unroll import Unroller
+from npulab.errors import KernelArgumentError, KernelError
+from npulab.layout import Layout
+from npulab.program import Buffer, Program, Var
+from npulab.settings import current, fault
+from npulab.stepper import Walkthrough, walk_through
+from npulab.trace import Run
+
+
+class Kernel:
+    """Call it with its tensors, leaving out those in `out_idx`, which it makes and returns."""
+
+    def __init__(
+        self,
+        program: Program,
+        layout: Layout,
+        out_idx: int | Sequence[int] | None = None,
+        workspace_idx: int | Sequence[int] | None = None,
+        faults: Sequence[KernelError] = (),
+    ) -> None:
+        self.program = program
+        #: The UB map.
+        self.layout = layout
+        self._outputs = self._tensors_at(out_idx, "out_idx")
+        self._made = self._outputs + self._tensors_at(workspace_idx, "workspace_idx")
+        # Found while compiling; a kernel kept from a lenient run must still fail a strict one.
+        self._faults = faults
+        self._report_faults()
+
+    def __call__(self, *args: Any, out: torch.Tensor | None = None) -> Any:
+        """Run the kernel. `out` stands in for the first tensor that it would make."""
+        return self._run(args, out, record=current().on_run is not None).output
+
+    def profile(self, *args: Any, out: torch.Tensor | None = None) -> Run:
+        """Run the kernel, and keep the record of what it did."""
+        return self._run(args, out, record=True)
+
+    def step_through(self, *args: Any, core: int = 0) -> Walkthrough:
+        """Run one vector core alone, on copies of the tensors, and keep its buffers as it goes."""
+        copies = [arg.clone() if isinstance(arg, torch.Tensor) else arg for arg in args]
+        launch, _ = self._prepare(copies, None, record=False)
+        return walk_through(launch, self.layout, core)
+
+    def __repr__(self) -> str:
+        used = f"{self.layout.ub_bytes:,} bytes of UB"
+        return f"<Kernel {self.program.name} for {self.program.chip.name}: {used}>"
+
+    def _run(self, args: Sequence[Any], out: torch.Tensor | None, record: bool) -> Run:
+        self._report_faults()
+        launch, outputs = self._prepare(args, out, record)
+        launch.run()
+        output = outputs[0] if len(outputs) == 1 else outputs or None
+        run = Run(self.program, self.layout, tuple(launch.groups), output)
+        if observer := current().on_run:
+            observer(run)
+        return run
+
+    def _report_faults(self) -> None:
+        for found in self._faults:
+            fault(found)
+
+    def _tensors_at(self, indices: int | Sequence[int] | None, option: str) -> list[Buffer]:
+        params, tensors = self.program.params, []
+        for index in [indices] if isinstance(indices, int) else indices or []:
+            param = params[index] if -len(params) <= index < len(params) else None
+            if not isinstance(param, Buffer):
+                names = ", ".join(each.name for each in params)
+                raise self._refuse(
+                    f"{option} has {index}, which is not the position of a tensor.",
+                    f"choose among the kernel's parameters: {names}.",
+                )
+            tensors.append(param)
+        return tensors
+
+    def _prepare(
+        self, args: Sequence[Any], out: torch.Tensor | None, record: bool
+    ) -> tuple[Launch, list[torch.Tensor]]:
+        expected = [param for param in self.program.params if param not in self._made]
+        if len(args) != len(expected):
+            raise self._refuse(
+                f"the kernel was given {len(args)} arguments, but takes {len(expected)}.",
+                f"pass ({', '.join(param.name for param in expected)}); "
+                "the kernel makes the tensors in out_idx itself.",
+            )
+        given = dict(zip(expected, args, strict=True))
+        if out is not None:
+            if not self._outputs:
+                raise self._refuse("this kernel has no out_idx.", "leave `out` out.")
+            given[self._outputs[0]] = out
+
+        numbers: dict[Var, Any] = {}
+        tensors: dict[Buffer, torch.Tensor] = {}
+        for param, arg in given.items():
+            if isinstance(param, Var):
+                numbers[param] = self._number(param, arg)
+                continue
+            tensors[param] = self._tensor(param, arg)
+            for length, actual in zip(param.shape, arg.shape, strict=False):
+                if isinstance(length, Var):
+                    numbers.setdefault(length, actual)
+
+        host = Unroller(self.program, self.layout, np.zeros(1, np.int64), numbers, lambda _: None)
+        for param in self.program.params:
+            if isinstance(param, Buffer):
+                tensors[param] = self._shaped(param, tensors.get(param), host)
+        memory = {param: _bytes(tensor).numpy() for param, tensor in tensors.items()}
+        launch = Launch(self.program, self.layout, memory, numbers, self._outputs, record)
+        return launch, [tensors[param] for param in self._outputs]
+
+    def _number(self, param: Var, arg: Any) -> Any:
+        if isinstance(arg, torch.Tensor) and arg.numel() == 1:
+            arg = arg.item()
+        if not isinstance(arg, Real):
+            raise self._refuse(
+                f"{param.name} is a {type(arg).__name__}.", f"pass a number ({param.dtype})."
+            )
+        return float(arg) if "float" in param.dtype else int(arg)  # type: ignore[call-overload]
+
+    def _tensor(self, param: Buffer, arg: Any) -> torch.Tensor:
+        name, dtype = param.name, getattr(torch, param.dtype)
+        if not isinstance(arg, torch.Tensor):
+            raise self._refuse(f"{name} is a {type(arg).__name__}.", "pass a torch tensor.")
+        if arg.device.type != "cpu":
+            raise self._refuse(f"{name} is on {arg.device}.", "the virtual core needs `.cpu()`.")
+        if arg.dtype != dtype:
+            raise self._refuse(
+                f"{name} is {arg.dtype}, but the kernel was built for {dtype}.",
+                f"pass `.to({dtype})`, or build the kernel for this dtype.",
+            )
+        if not arg.is_contiguous():
+            raise self._refuse(
+                f"{name} is a strided view, but a kernel gets only its first address.",
+                "pass `.contiguous()`.",
+            )
+        return arg
+
+    def _shaped(self, param: Buffer, tensor: torch.Tensor | None, host: Unroller) -> torch.Tensor:
+        """The given tensor once its shape is checked, or a new one."""
+        try:
+            shape = host.shape_of(param)
+        except KeyError as unknown:
+            raise self._refuse(
+                f"no argument gives a value for {unknown.args[0].name}.",
+                "use it as a whole axis of one of the input tensors.",
+            ) from None
+        if tensor is None:
+            tensor = torch.empty(shape, dtype=getattr(torch, param.dtype))
+            if current().faults == "warn":
+                _bytes(tensor).fill_(UNWRITTEN)
+        elif tuple(tensor.shape) != shape:
+            raise self._refuse(
+                f"{param.name} has shape {tuple(tensor.shape)}, "
+                f"but the kernel was built for {shape}.",
+                "build the kernel for this shape.",
+            )
+        return tensor
+
+    def _refuse(self, summary: str, next_step: str) -> KernelArgumentError:
+        return KernelArgumentError(summary, [self.program.site], next_step=next_step)
+
+
+def _bytes(tensor: torch.Tensor) -> torch.Tensor:
+    flat = tensor.detach().as_strided((tensor.numel(),), (1,))
+    return flat.view(torch.uint8)

@@ -1,0 +1,1 @@
+"""The checks that find what a chip would hide. Each looks at the issued instructions."""

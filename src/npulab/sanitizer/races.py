@@ -1,0 +1,212 @@
+"""Races between and within pipes, found from the order that flags and barriers impose.
+
+Each pipe keeps a clock: how many instructions of every pipe are certain to have finished before
+its next one starts. Timing plays no part, so a race is found even when the numbers come out right.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from npulab.core.steps import Issued, Step, View
+from npulab.errors import FlagError, RaceError
+from npulab.layout import Layout
+from npulab.program import Pipe, Program, Sync
+from npulab.settings import fault
+
+_Clock = list[int]
+#: Distinct accesses remembered for one buffer and pipe.
+_HISTORY = 4096
+_PIPE_NAMES = {
+    Pipe.S: "the scalar unit",
+    Pipe.V: "the vector pipe",
+    Pipe.MTE2: "MTE2 (loads)",
+    Pipe.MTE3: "MTE3 (stores)",
+}
+
+
+@dataclass(slots=True)
+class _Accesses:
+    """One pipe's reads, or its writes, of one stretch of memory; the newest comes last."""
+
+    pipe: Pipe
+    writes: bool
+    newest: int = 0
+    by_view: dict[object, tuple[int, View, Step]] = field(default_factory=dict)
+
+
+class RaceCheck:
+    def __init__(self, program: Program, layout: Layout) -> None:
+        self._chip, self._layout = program.chip, layout
+        self._issued: _Clock = [0] * len(Pipe)
+        self._finished: list[_Clock] = [[0] * len(Pipe) for _ in Pipe]
+        self._raised: dict[tuple[object, ...], tuple[_Clock, Sync]] = {}
+        self._history: dict[object, dict[tuple[Pipe, bool], _Accesses]] = {}
+
+    def see(self, issued: Issued) -> None:
+        if isinstance(issued, Sync):
+            self._synchronise(issued)
+            return
+        pipe = issued.instruction.pipe
+        if pipe == Pipe.S or (pipe == Pipe.V and self._chip.vector_in_order):
+            self._finished[pipe][pipe] = self._issued[pipe]
+        self._issued[pipe] += 1
+        for view in issued.reads:
+            self._access(issued, view, False)
+        self._access(issued, issued.out, True)
+
+    def finish(self) -> None:
+        for _, flag in self._raised.values():
+            fault(
+                FlagError(
+                    "a flag is still set when the kernel ends.",
+                    [flag.site],
+                    f"Nothing waits for {_name(flag)}. On a chip it stays set, and would let a "
+                    "wait in the next kernel pass too early.",
+                    f"add {_call('wait', flag)} after it, or remove it.",
+                )
+            )
+
+    def _access(self, step: Step, view: View, writes: bool) -> None:
+        buffer, pipe = view.buffer, step.instruction.pipe
+        if buffer.space == "register":
+            return
+        history = self._history.setdefault(self._layout.spans.get(buffer, buffer), {})
+        finished = self._finished[pipe]
+        for earlier in history.values():
+            if (writes or earlier.writes) and earlier.newest > finished[earlier.pipe]:
+                self._search(earlier, step, view, writes)
+        if pipe == Pipe.S and not writes:
+            return  # the scalar unit has its value before it issues anything more
+        own = history.get((pipe, writes))
+        if own is None:
+            own = history[pipe, writes] = _Accesses(pipe, writes)
+        own.newest = self._issued[pipe]
+        own.by_view.pop(view.key, None)
+        own.by_view[view.key] = (own.newest, view, step)
+        if len(own.by_view) > 2 * _HISTORY and buffer.space == "gm":
+            own.by_view = dict(list(own.by_view.items())[-_HISTORY:])
+
+    def _search(self, earlier: _Accesses, step: Step, view: View, writes: bool) -> None:
+        pipe = step.instruction.pipe
+        for number, other_view, other in reversed(earlier.by_view.values()):
+            if number <= self._finished[pipe][earlier.pipe]:
+                return
+            itself = earlier.pipe == pipe and number == self._issued[pipe]
+            both_atomic = writes and step.instruction.atomic and other.instruction.atomic
+            if not itself and not both_atomic and self._overlap(view, other_view):
+                fault(self._race(other, other_view, earlier.writes, step, view, writes))
+                return
+
+    def _address(self, view: View) -> int:
+        placement = self._layout.of.get(view.buffer)
+        return view.first + (placement.address if placement else 0)
+
+    def _overlap(self, a: View, b: View) -> bool:
+        start_a, start_b = self._address(a), self._address(b)
+        if start_a >= start_b + b.reach or start_b >= start_a + a.reach:
+            return False
+        low = min(start_a, start_b)
+        # Never touched: NumPy needs only addresses to solve this exactly.
+        space = np.empty(max(start_a + a.reach, start_b + b.reach) - low, np.uint8)
+        return bool(
+            np.shares_memory(
+                np.ndarray(a.shape, a.dtype, space, start_a - low, a.strides),
+                np.ndarray(b.shape, b.dtype, space, start_b - low, b.strides),
+            )
+        )
+
+    def _race(
+        self, first: Step, first_view: View, wrote: bool, second: Step, view: View, writes: bool
+    ) -> RaceError:
+        source, target = first.instruction.pipe, second.instruction.pipe
+        name, other_name = view.buffer.name, first_view.buffer.name
+        shift = self._address(first_view) - self._address(view) + view.first
+        low, high = max(view.first, shift), min(view.first + view.reach, shift + first_view.reach)
+        size = view.dtype.itemsize
+        details = (
+            f"The first line {'writes' if wrote else 'reads'} {other_name} on "
+            f"{_PIPE_NAMES[source]}; the second {'writes' if writes else 'reads'} {name} on "
+            f"{_PIPE_NAMES[target]}. They meet in elements {low // size:,} to "
+            f"{(high - 1) // size:,} of {name}, and nothing makes the second wait for the first."
+        )
+        if name != other_name:
+            details += f" {name} and {other_name} share addresses in UB."
+        if first.site.file == second.site.file and first.site.line >= second.site.line:
+            details += " The first of them ran in an earlier pass of the loop, or an earlier call."
+        if source == target:
+            cure = f'put T.pipe_barrier("{source.name.lower()}") between them.'
+        else:
+            pipes = f'"{source.name.lower()}", "{target.name.lower()}"'
+            cure = (
+                f"put T.set_flag({pipes}, id) after the first, "
+                f"and T.wait_flag({pipes}, id) before the second."
+            )
+        happening = f"{'overwritten' if writes else 'read'} while it may still be being "
+        summary = f"{name} is {happening}{'written' if wrote else 'read'}."
+        return RaceError(summary, [first.site, second.site], details, cure)
+
+    def _synchronise(self, sync: Sync) -> None:
+        source, target = sync.source, sync.target
+        if source is None:
+            self._finished = [self._issued.copy() for _ in Pipe]
+        elif target is None:
+            self._finished[source][source] = self._issued[source]
+        elif sync.kind == "set":
+            self._set(sync, source)
+        else:
+            self._wait(sync, target)
+
+    def _set(self, flag: Sync, source: Pipe) -> None:
+        key = _identity(flag)
+        if not isinstance(flag.event, int) or not 0 <= flag.event < self._chip.event_ids:
+            last = self._chip.event_ids - 1
+            details = f"Each pair of pipes has events 0 to {last}; this is {_name(flag)}."
+            fault(FlagError("no such event id.", [flag.site], details, f"use 0 to {last}."))
+        if key in self._raised:
+            fault(
+                FlagError(
+                    "a flag is set twice with no wait in between.",
+                    [self._raised[key][1].site, flag.site],
+                    f"The flag, {_name(flag)}, is one bit: it cannot count two signals.",
+                    f"put {_call('wait', flag)} between them, or use another event id.",
+                )
+            )
+        clock = self._finished[source].copy()
+        clock[source] = self._issued[source]
+        self._raised[key] = (clock, flag)
+
+    def _wait(self, flag: Sync, target: Pipe) -> None:
+        if _identity(flag) not in self._raised:
+            fault(
+                FlagError(
+                    "a wait that nothing sets.",
+                    [flag.site],
+                    f"No earlier line has set {_name(flag)}, or another wait has used it up. "
+                    f"On a chip, {_PIPE_NAMES[target]} would stop here for good.",
+                    f"put {_call('set', flag)} before it. A wait at the top of a loop needs "
+                    "one set ahead of the loop, for the first pass.",
+                )
+            )
+            return
+        clock, _ = self._raised.pop(_identity(flag))
+        # The scalar unit issues everything, so what it has waited for holds for every pipe.
+        for pipe in Pipe if target == Pipe.S else (target,):
+            self._finished[pipe] = list(map(max, self._finished[pipe], clock))
+
+
+def _identity(flag: Sync) -> tuple[object, ...]:
+    return (flag.source, flag.target, flag.event, flag.automatic)
+
+
+def _pipes(flag: Sync) -> list[str]:
+    return [pipe.name for pipe in (flag.source, flag.target) if pipe is not None]
+
+
+def _name(flag: Sync) -> str:
+    return f"event {flag.event} from {' to '.join(_pipes(flag))}"
+
+
+def _call(kind: str, flag: Sync) -> str:
+    source, target = _pipes(flag)
+    return f'T.{kind}_flag("{source.lower()}", "{target.lower()}", {flag.event})'

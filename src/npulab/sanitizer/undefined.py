@@ -1,0 +1,124 @@
+"""Values that nothing wrote, followed through the instructions to see whether they matter.
+
+A second UB holds a mark for each byte: 0 if it is defined, or else the number of the read that
+first took in unwritten bytes. Unused padding may stay marked; an output may not.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from npulab.core.memory import UNWRITTEN, Machine, OnChip
+from npulab.core.steps import Step, View
+from npulab.errors import Site, UninitializedError
+from npulab.layout import Layout
+from npulab.numerics import Array
+from npulab.program import Buffer
+from npulab.settings import fault
+
+
+class UndefinedCheck:
+    """Give it the machine, and call `see` before each step executes, if any step is steered."""
+
+    def __init__(self, layout: Layout, machine: Machine | None = None) -> None:
+        self._layout, self._machine = layout, machine
+        self._marks = OnChip(layout, machine.n_cores if machine else 1)
+        self._origins: dict[tuple[Site, Buffer], str] = {}
+        self._defined: set[object] = set()
+        # A buffer that takes over another's addresses must not inherit its contents.
+        self._successors = {
+            placement.buffer
+            for placement in layout.placements
+            if placement.buffer.pinned_at is None
+            and any(
+                other is not placement and other.overlaps(placement) for other in layout.placements
+            )
+        }
+
+    def see(self, step: Step) -> None:
+        out = step.out
+        if self._successors:
+            self._take_over(step)
+        doubtful = [view for view in step.reads if not self._is_defined(view)]
+        if not doubtful:
+            if out.buffer.space != "gm" and out.key not in self._defined:
+                self._raw(out)[...] = 0
+                self._defined.add(out.key)
+            return
+
+        marks = [self._read(source, step.site) for source in step.sources]
+        values = []
+        if step.instruction.steered and self._machine:
+            values = [self._machine.fixed(source) for source in step.sources]
+        result = np.asarray(step.instruction.spread(marks, values))
+        if out.buffer.space == "gm":
+            self._report(result, f"reaches {out.buffer.name}", step.site)
+        else:
+            raw = self._raw(out)
+            raw[...] = result.astype(raw.dtype) * (np.iinfo(raw.dtype).max // UNWRITTEN)
+            self._defined.clear()
+
+    def check_steering(self, register: View, site: Site) -> None:
+        if not self._is_defined(register):
+            self._report(self._read(register, site), "decides a branch or an address", site)
+
+    def _take_over(self, step: Step) -> None:
+        for view in (*step.reads, step.out):
+            if view.buffer in self._successors:
+                self._successors.remove(view.buffer)
+                self._marks.bytes_of(view.buffer)[...] = UNWRITTEN
+                self._defined.clear()
+
+    def _raw(self, view: View) -> Array:
+        return self._marks.array(view, np.dtype(f"u{view.dtype.itemsize}"))
+
+    def _is_defined(self, view: View) -> bool:
+        if view.buffer.space == "gm" or view.key in self._defined:
+            return True
+        if self._raw(view).any():
+            return False
+        self._defined.add(view.key)
+        return True
+
+    def _read(self, source: Any, site: Site) -> Any:
+        """One mark for each element of a source."""
+        if not isinstance(source, View) or source.buffer.space == "gm":
+            return np.uint8(0)
+        marks = self._raw(source)[..., None].view(np.uint8).max(-1)
+        unwritten = marks == UNWRITTEN
+        if unwritten.any():
+            origin = (site, source.buffer)
+            if origin not in self._origins and len(self._origins) < UNWRITTEN - 1:
+                self._origins[origin] = _describe(source, unwritten)
+            known = list(self._origins)
+            marks[unwritten] = known.index(origin) + 1 if origin in known else len(known)
+        return marks
+
+    def _report(self, marks: Array, effect: str, site: Site) -> None:
+        if not marks.any():
+            return
+        (origin, buffer), elements = list(self._origins.items())[int(marks[marks > 0].min()) - 1]
+        route = (
+            "This line reads them, and the value"
+            if origin == site
+            else ("The first line reads them; on the second, a value computed from them")
+        )
+        fault(
+            UninitializedError(
+                f"{buffer.name} is read before it is written.",
+                list(dict.fromkeys([origin, site])),
+                f"Nothing has written {elements}. {route} {effect}. "
+                "On a chip they hold whatever an earlier kernel left in UB.",
+                f"write all of {buffer.name} first: look for a missing copy, broadcast or fill, "
+                "or for one that covers too few elements.",
+            )
+        )
+
+
+def _describe(view: View, unwritten: Array) -> str:
+    positions = np.argwhere(unwritten.any(0))
+    elements = np.unique((view.first + positions @ view.strides) // view.dtype.itemsize)
+    name, shape = view.buffer.name, view.buffer.shape
+    if len(elements) == 1:
+        return f"element {elements[0]:,} of {name} {shape}"
+    return f"{len(elements):,} elements of {name} {shape}, from {elements[0]:,} to {elements[-1]:,}"

@@ -1,0 +1,59 @@
+"""Options that apply to every kernel run inside a `with npulab.options(...)` block."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+from npulab.errors import KernelError, KernelWarning
+
+if TYPE_CHECKING:
+    from npulab.trace import Run
+
+_CHOICES = {"faults": ("raise", "warn"), "half_overflow": ("inf", "saturate")}
+
+
+@dataclass(frozen=True)
+class Options:
+    #: "warn" reports each fault once and carries on, as far as a chip would.
+    faults: Literal["raise", "warn"] = "raise"
+    #: "saturate" turns a float16 result's infinities into ±65,504, and its NaN into 0.
+    half_overflow: Literal["inf", "saturate"] = "inf"
+    #: Sets every order that hardware leaves open, such as that of float atomics.
+    seed: int = 0
+    #: Whether a long run shows a progress bar.
+    progress: bool = True
+    #: Called with the record of each finished launch.
+    on_run: "Callable[[Run], None] | None" = None
+    _warned: set[object] = field(default_factory=set, init=False, repr=False)
+
+
+_DEFAULTS = Options()
+_current: ContextVar[Options] = ContextVar("npulab_options", default=_DEFAULTS)
+current = _current.get
+
+
+@contextmanager
+def options(**changes: Any) -> Iterator[None]:
+    """Change `faults`, `half_overflow`, `seed`, `progress` or `on_run` for a block of code."""
+    for name, accepted in _CHOICES.items():
+        if name in changes and changes[name] not in accepted:
+            raise ValueError(f"{name} must be one of {accepted}, not {changes[name]!r}.")
+    token = _current.set(replace(current(), **changes))
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def fault(error: KernelError) -> None:
+    """Report a mistake that a chip would run past in silence."""
+    chosen = current()
+    if chosen.faults == "raise":
+        raise error
+    kind = (type(error), error.sites)
+    if kind not in chosen._warned:
+        chosen._warned.add(kind)
+        warnings.warn(error.report, KernelWarning, stacklevel=2)
