@@ -2,7 +2,7 @@
 
 Takes (n_rows, n_cols) in float16, bfloat16 or float32, one row to a vector core.
 UB: 6 float32 rows + 64 bytes, and one 16-bit row more if it casts.
-Rows end at 12,264 columns in float32, and at FP32HALF in the 16-bit types.
+Rows end at 12,264 columns in float32, and at 10,904 in the 16-bit types.
 """
 
 import npulab.a2 as tilelang

@@ -38,7 +38,8 @@ def build(n_rows, n_cols, dtype):
             if half:
                 T.tile.fill(lanes, 0.0)
                 for k in T.serial(width // 128):
-                    T.tile.add(lanes, lanes, exp_ub[:, k * 128 : (k + 1) * 128])
+                    # By keyword: the vendor's parser takes a positional slice for one element.
+                    T.tile.add(lanes, lanes, src1=exp_ub[:, k * 128 : (k + 1) * 128])
                 T.reduce_sum(lanes, row_sum, dim=-1)
             else:
                 T.reduce_sum(exp_ub, row_sum, dim=-1)

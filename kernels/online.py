@@ -62,6 +62,9 @@ def build(n_rows, n_cols, dtype, tile_cols=1024):
             for t in T.serial(T.ceildiv(n_cols, width)):
                 load(x_gm[row : row + ROWS, t * width : (t + 1) * width], io_ub, x_ub)
                 T.reduce_max(x_ub, of_tile, dim=-1)
+                if n_cols > 2**18:
+                    # Every rescale rounds. Over many tiles, let the max move only in whole steps.
+                    T.tile.cast(of_tile, of_tile, "CAST_CEIL", ROWS)
                 T.tile.max(of_tile, of_tile, row_max)  # the new max
                 T.tile.sub(rescale, row_max, of_tile)
                 T.tile.exp(rescale, rescale)

@@ -2,7 +2,7 @@
 
 Takes (n_rows, n_cols) in float16, bfloat16 or float32, one row to a vector core.
 UB: 4 float32 rows + 64 bytes, and one 16-bit row more if it casts.
-Each of the two reads drains every pipe. Rows end at SCALARF columns in float32.
+Each of the two reads drains every pipe. Rows end at 16,360 columns in float32.
 """
 
 import npulab.a2 as tilelang

@@ -148,6 +148,6 @@ def _names(folder: Path) -> list[str]:
 
 def _how_to_record(name: str) -> str:
     return (
-        "To add it, list it in the repository's tools/vendor/cases.py and run "
+        "To add it, list it in the repository's tools/vendor/cases/ and run "
         f"`python -m tools.vendor record --only {name}`."
     )

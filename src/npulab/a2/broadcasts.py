@@ -113,6 +113,7 @@ def _emit_nothing(core: Unroller) -> None:
 def _row_expansion(name: str, instruction: Instruction, sign: str) -> Operation:
     def operation(dst: Any, src0: Any, src1: Any, tmp: Any = None) -> Any:
         call = Call(f"T.tile.{name}")
+        call.misread.clear()  # the fork turns these back into slices
         regions = [call.ub(dst, "destination"), call.ub(src0, "source"), call.ub(src1, "source")]
         regions += [] if tmp is None else [call.ub(tmp, "tmp")]
         call.same_dtype(*regions, among=FLOATS)

@@ -1,13 +1,15 @@
 """What every call of the dialect does: check its operands, and become a statement."""
 
+import warnings
 from collections.abc import Callable, Collection
 from difflib import get_close_matches
 from typing import Any, NoReturn
 
 import numpy as np
 
+from npulab.a2 import slices
 from npulab.core.steps import View
-from npulab.errors import KernelSourceError, OperandError, UnsupportedError
+from npulab.errors import KernelSourceError, KernelWarning, OperandError, UnsupportedError
 from npulab.frontend import Parser
 from npulab.numerics import DTYPES
 from npulab.program import Expr, Op, Pipe, Region
@@ -23,6 +25,8 @@ class Call:
         self.name = name
         self._parser = Parser.active()
         self.site = self._parser.site
+        #: Slices that the fork takes for elements. An operation removes those that it handles.
+        self.misread = dict(slices.misread_arguments(self.site, name))
 
     def operand(self, value: Any) -> Region | Expr:
         return self._parser.operand(value)
@@ -33,7 +37,7 @@ class Call:
         if not isinstance(region, Region):
             self.refuse(
                 f"needs a buffer as its {role}, but got a single value.",
-                "pass a buffer from T.alloc_ub, or a slice such as x_ub[0, 0:64].",
+                "pass a buffer from T.alloc_ub, or a slice such as x_ub[0, :].",
             )
         if region.buffer.space != "ub":
             self.refuse(
@@ -82,6 +86,18 @@ class Call:
             "make the operands the same size; T.tile.broadcast spreads one value over a row.",
         )
 
+    def taken_for_element(self, position: int) -> OperandError | None:
+        """The fault, if the fork would silently make a scalar of this argument."""
+        if set(self.misread) != {position}:
+            return None
+        return OperandError(
+            f"the vendor's compiler takes {self.misread.pop(position)} for one element.",
+            [self.site],
+            "Its parser misreads a positional slice with both bounds. It would fetch one value "
+            "with GetValue and use that for every element, without a word.",
+            slices.CURE,
+        )
+
     def refuse(self, problem: str, next_step: str) -> NoReturn:
         raise KernelSourceError(f"{self.name} {problem}", [self.site], next_step=next_step)
 
@@ -94,6 +110,14 @@ class Call:
         traits: Collection[str] = (),
     ) -> Any:
         """The call's value in TileLang's IR. The destination is the first operand."""
+        for text in self.misread.values():
+            refusal = KernelSourceError(
+                f"this runs here, but the vendor's compiler refuses {text} as it is written.",
+                [self.site],
+                "Its parser takes a positional slice with both bounds for one element.",
+                slices.CURE,
+            )
+            warnings.warn(str(refusal), KernelWarning, stacklevel=1)
         op = Op(self.name, pipe, lower, operands, self.site, scratch, frozenset(traits))
         return self._parser.emit(op)
 

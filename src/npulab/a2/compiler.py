@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from enum import StrEnum
 from typing import Any
 
-from npulab.a2 import addresses, flags, pitches, simplify
+from npulab.a2 import addresses, flags, pipelining, pitches, simplify
 from npulab.errors import KernelSourceError, UnsupportedError
 from npulab.kernel import Kernel
 from npulab.program import Program
@@ -53,7 +53,7 @@ def compile(
             names = ", ".join(each.name for each in PassConfigKey)
             raise KernelSourceError(f"there is no setting {key!r}.", next_step=f"use {names}.")
 
-    program = simplify.simplified(func)
+    program = pipelining.pipelined(simplify.simplified(func))
     planning = bool(settings.get(PassConfigKey.TL_ASCEND_MEMORY_PLANNING))
     layout, faults = addresses.place(program, planning)
     if settings.get(PassConfigKey.TL_ASCEND_AUTO_SYNC):

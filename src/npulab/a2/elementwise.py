@@ -73,13 +73,14 @@ def binary(name: str, instruction: Instruction, doc: str, dtypes: Collection[str
                 return call.emit(lower, out, left, element_region(right))
             return call.emit(partial(_with_scalar, name, instruction), out, left, right)
         call.same_dtype(out, left, call.ub(src1, "second source"), among=dtypes)
+        error = call.taken_for_element(2)
         # The fork compares a slice's size, but takes a whole buffer of any size.
         if right.extent is not right.buffer.shape:
             call.same_size(out, right)
         elif None not in (out.size, right.size) and out.size != right.size:
-            return call.emit(
-                partial(_mismatched, call.mismatch(out, right), instruction), out, left, right
-            )
+            error = call.mismatch(out, right)
+        if error:
+            return call.emit(partial(_faulty, error, instruction), out, left, right)
         return call.emit(partial(flat, instruction), out, left, right)
 
     return named(operation, name, f"{doc} `src1` is a tile, a number, or one element of a buffer.")
@@ -100,7 +101,7 @@ def read_element(core: Unroller, element: Tile) -> Any:
                 "an element operand uses only its first index.",
                 [core.site],
                 f"The vendor's compiler reads element {first_index:,} of {element.buffer.name}, "
-                f"counted from its start, where you meant element {meant.first // element.itemsize:,}.",
+                f"counted from its start; you meant element {meant.first // element.itemsize:,}.",
                 "keep such values in a 1-D buffer, or in one of shape (n, 1).",
             )
         )
@@ -108,9 +109,7 @@ def read_element(core: Unroller, element: Tile) -> Any:
     return core.get_value(taken)
 
 
-def _mismatched(
-    error: OperandError, instruction: Instruction, core: Unroller, *tiles: Tile
-) -> None:
+def _faulty(error: OperandError, instruction: Instruction, core: Unroller, *tiles: Tile) -> None:
     fault(error)
     flat(instruction, core, *tiles)
 

@@ -28,7 +28,7 @@ from npulab.program import (
     loads,
 )
 
-#: An op with this trait counts as a reader of the scratch; one with the next hides its last operand.
+#: Traits of an op: the fork counts it as a reader of the scratch; it overlooks its last operand.
 READS_SCRATCH, UNTRACKED_TMP = "reads scratch", "untracked tmp"
 #: From one pipe to another is a flag; to the same pipe, a barrier.
 _Order = tuple[Pipe, Pipe]

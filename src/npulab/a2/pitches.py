@@ -7,7 +7,7 @@ from npulab.chips import BLOCK_BYTES, whole_blocks
 from npulab.errors import OperandError
 from npulab.program import Op, Program, Region, walk
 
-#: An op with this trait steps through the rows of its last UB operand by their own length, in blocks.
+#: Trait of an op that steps through its last UB operand by that slice's width, in whole blocks.
 PACKS_ROWS = "packs rows"
 
 

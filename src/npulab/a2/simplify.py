@@ -19,7 +19,7 @@ def simplified(program: Program) -> Program:
                 "The vendor's compiler tells buffers apart by name.",
                 "rename one of them.",
             )
-    known = {program.core: (0, _bounds(program.core_count, {})[1] - 1)}
+    known: dict[Var, _Bounds] = {program.core: (0, _bounds(program.core_count, {})[1] - 1)}
     return replace(program, body=_block(program.body, known))
 
 

@@ -1,0 +1,98 @@
+"""The kernels by name, always built from the text that their files hold now."""
+
+import linecache
+import sys
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from npulab.kernel import Kernel
+
+ALL_DTYPES = ("float16", "bfloat16", "float32")
+#: The widest tile whose row pitch, in blocks, fits the instruction's 8 bits.
+BRCB_MAX_COLUMNS = 1984
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A kernel's file has `build(n_rows, n_cols, dtype)`."""
+
+    chip: str | None
+    dtypes: tuple[str, ...] = ALL_DTYPES
+    #: Whether it holds a whole row in UB, and so has a longest row.
+    whole_row: bool = True
+
+
+CATALOG = {
+    "naive": Entry("a2", ("float16", "float32")),
+    "safe": Entry("a2", ("float16", "float32")),
+    "fp32": Entry("a2"),
+    "scalar": Entry("a2"),
+    "brcb": Entry("a2"),
+    "online": Entry("a2", whole_row=False),
+    "pipelined": Entry("a2"),
+    "simt": Entry("950"),
+    "tuned": Entry("950", whole_row=False),
+    "cpu": Entry(None, whole_row=False),
+}
+
+
+def check_name(kernel: object, also: tuple[str, ...] = ()) -> None:
+    names = (*also, *CATALOG)
+    if not isinstance(kernel, str) or kernel not in names:
+        raise ValueError(f"There is no kernel {kernel!r}. Choose one of: {', '.join(names)}.")
+
+
+def check_dtype(kernel: str, dtype: str) -> None:
+    accepted = CATALOG[kernel].dtypes
+    if dtype not in accepted:
+        others = ", ".join(name for name, entry in CATALOG.items() if dtype in entry.dtypes)
+        cure = f"These kernels take it: {others}." if others else "Convert it to one of those."
+        raise TypeError(f"The {kernel} kernel takes {' or '.join(accepted)}, not {dtype}. {cure}")
+
+
+def path_of(name: str) -> Path:
+    return Path(__file__).with_name(f"{name}.py")
+
+
+def source(kernel: str) -> str:
+    """The text of a kernel's file, which is what runs."""
+    check_name(kernel)
+    return path_of(kernel).read_text(encoding="utf-8-sig")
+
+
+def build(kernel: str, n_rows: int, n_cols: int, dtype: object, **tiling: int) -> "Kernel":
+    """Compile a kernel for one shape, to read its UB map or step through it.
+
+    `tiling` goes to the file's own `build`, as `tile_cols` does for `online`.
+    """
+    check_name(kernel)
+    if CATALOG[kernel].chip is None:
+        raise ValueError(f"The {kernel} kernel runs natively, not on the virtual core.")
+    dtype = str(dtype).removeprefix("torch.")
+    check_dtype(kernel, dtype)
+    if min(n_rows, n_cols, *tiling.values()) < 1:
+        raise ValueError("A kernel needs at least one row and one column, in every tile too.")
+    return _compiled(kernel, source(kernel), n_rows, n_cols, dtype, **tiling)
+
+
+@lru_cache(maxsize=64)
+def _compiled(name: str, text: str, *args: object, **tiling: int) -> "Kernel":
+    kernel: Kernel = _module(name, text).build(*args, **tiling)
+    return kernel
+
+
+@lru_cache(maxsize=16)
+def _module(name: str, text: str) -> ModuleType:
+    """The file as a module of its own, so that an edit needs no restart."""
+    path = str(path_of(name))
+    spec = spec_from_file_location(f"{__package__}._edited_{name}", path)
+    assert spec is not None
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    linecache.cache.pop(path, None)
+    exec(compile(text, path, "exec"), module.__dict__)
+    return module

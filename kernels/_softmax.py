@@ -1,0 +1,119 @@
+"""`softmax()` and `profile()`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from npulab import OperandError, UBOverflowError
+from npulab.trace import Run
+from softmax_kernels import _catalog, _cpu_launch, _tensors
+from softmax_kernels._catalog import BRCB_MAX_COLUMNS, CATALOG
+
+
+@dataclass(frozen=True, repr=False)
+class Profile(Run):
+    """What one kernel did with one input on the virtual core."""
+
+    #: The kernel's name, with "auto" resolved, and the text of its file as it ran.
+    kernel: str
+    source: str
+    #: The rows and columns that the kernel was given, and their dtype.
+    shape: tuple[int, int]
+    dtype: str
+
+
+def softmax(x: Any, dim: int = -1, kernel: str = "auto", out: Any = None) -> Any:
+    """Softmax of a tensor or a NumPy array along `dim`, computed by one of the course's kernels.
+
+    The result has the shape, dtype and type of `x`: float16, bfloat16 or float32, with at most
+    2**30 elements. "auto" is `brcb` where the row fits it, and `online` otherwise.
+    """
+
+    def execute(name: str, rows: torch.Tensor, result: torch.Tensor) -> None:
+        if name == "cpu":
+            _cpu_launch.run(rows, result)
+        else:
+            _catalog.build(name, *_shape(rows), rows.dtype)(rows, out=result)
+
+    return _over_rows(execute, x, dim, kernel, out)
+
+
+def profile(x: Any, kernel: str = "auto", dim: int = -1, **tiling: int) -> Profile:
+    """Run a kernel as `softmax` does, and keep its output, UB map, listing and counts."""
+    if kernel == "cpu":
+        raise ValueError(
+            "The cpu kernel runs natively, so the virtual core has no profile of it. "
+            "Time softmax(x, kernel='cpu') instead."
+        )
+    ran: list[tuple[Run, str, torch.Tensor]] = []
+
+    def execute(name: str, rows: torch.Tensor, result: torch.Tensor) -> None:
+        built = _catalog.build(name, *_shape(rows), rows.dtype, **tiling)
+        ran.append((built.profile(rows, out=result), name, rows))
+
+    output = _over_rows(execute, x, dim, kernel, None)
+    if not ran:
+        raise ValueError("x is empty, so no kernel runs and there is nothing to profile.")
+    run, name, rows = ran[0]
+    details = (name, _catalog.source(name), _shape(rows), _tensors.dtype_name(rows))
+    return Profile(run.program, run.layout, run.groups, output, *details)
+
+
+def _shape(rows: torch.Tensor) -> tuple[int, int]:
+    return rows.shape[0], rows.shape[1]
+
+
+def _over_rows(
+    execute: Callable[[str, torch.Tensor, torch.Tensor], None],
+    x: Any,
+    dim: int,
+    kernel: str,
+    out: Any,
+) -> Any:
+    """Check the arguments, lay `x` out as rows for `execute`, and give the result its shape."""
+    _catalog.check_name(kernel, also=("auto",))
+    tensor = _tensors.checked(x)
+    dim = _tensors.checked_dim(dim, tensor.ndim)
+    if out is not None:
+        _tensors.check_out(out, x)
+    moved = (tensor if tensor.ndim else tensor[None]).movedim(dim, -1)
+    n_cols = moved.shape[-1]
+    if kernel == "auto":
+        kernel = "brcb" if n_cols <= BRCB_MAX_COLUMNS else "online"
+    _catalog.check_dtype(kernel, _tensors.dtype_name(tensor))
+    if tensor.numel() == 0:
+        return _tensors.like(x, tensor.new_empty(tensor.shape)) if out is None else out
+
+    rows = moved.contiguous().view(-1, n_cols)
+    direct = dim == moved.ndim - 1 and _tensors.can_write_directly(out, rows)
+    result = out.detach().view(rows.shape) if direct else torch.empty_like(rows)
+    with _pointing_to_online(kernel, n_cols):
+        execute(kernel, rows, result)
+    if direct:
+        return out
+    result = result.view(moved.shape).movedim(-1, dim).reshape(tensor.shape)
+    if out is None:
+        return _tensors.like(x, result.contiguous())
+    if isinstance(out, np.ndarray):
+        out[...] = _tensors.like(x, result)
+    else:
+        out.detach().copy_(result)
+    return out
+
+
+@contextmanager
+def _pointing_to_online(kernel: str, n_cols: int) -> Iterator[None]:
+    try:
+        yield
+    except (UBOverflowError, OperandError) as error:
+        too_wide = kernel == "brcb" and n_cols > BRCB_MAX_COLUMNS
+        if too_wide or (isinstance(error, UBOverflowError) and CATALOG[kernel].whole_row):
+            error.next_step = (
+                f"a row of {n_cols:,} columns is too long for {kernel}. "
+                'Use kernel="online", which walks a row of any length in tiles.'
+            )
+        raise

@@ -1,0 +1,94 @@
+"""From any tensor a caller has to the contiguous rows that a kernel takes, and back."""
+
+import operator
+from math import prod
+from typing import Any
+
+import numpy as np
+import torch
+
+from npulab.numerics import DTYPES, as_torch
+from softmax_kernels._catalog import ALL_DTYPES
+
+#: The vendor's compiler counts elements in 32 bits; this leaves it room for padding.
+MAX_ELEMENTS = 2**30
+
+
+def checked(x: Any, name: str = "x") -> torch.Tensor:
+    """`x` as a tensor, on the same memory if it can be, or an error that says what is accepted."""
+    if not isinstance(x, torch.Tensor | np.ndarray):
+        raise TypeError(
+            f"{name} is a {type(x).__name__}, but must be a torch tensor or a NumPy array. "
+            f"Try torch.tensor({name}, dtype=torch.float32)."
+        )
+    dtype = dtype_name(x)
+    if dtype not in ALL_DTYPES:
+        raise TypeError(
+            f"{name} has dtype {dtype}, but the kernels take {', '.join(ALL_DTYPES)}. "
+            "Convert it first, with .float() or .astype('float32')."
+        )
+    if isinstance(x, torch.Tensor) and (x.layout != torch.strided or x.is_nested):
+        raise TypeError(f"{name} must be a dense tensor. Convert it with .to_dense().")
+    if prod(x.shape) > MAX_ELEMENTS:
+        raise ValueError(
+            f"{name} has {prod(x.shape):,} elements; the limit is {MAX_ELEMENTS:,} (2**30). "
+            "Pass its rows in several smaller calls."
+        )
+    if isinstance(x, np.ma.MaskedArray):
+        raise TypeError(f"{name} is a masked array. Pass {name}.filled(-np.inf) instead.")
+    if isinstance(x, np.ndarray):
+        return as_torch(np.require(x, DTYPES[dtype], ["C", "W", "A", "E"]))
+    if x.requires_grad and torch.is_grad_enabled():
+        raise ValueError(
+            f"{name} requires grad, but a kernel has no backward pass, so the graph would be cut. "
+            f"Pass {name}.detach(), or call it under torch.no_grad()."
+        )
+    if x.device.type != "cpu":
+        raise ValueError(f"{name} is on {x.device}, but must be on the CPU. Pass {name}.cpu().")
+    return x.detach().resolve_neg()
+
+
+def dtype_name(x: torch.Tensor | np.ndarray[Any, Any]) -> str:
+    return x.dtype.name if isinstance(x, np.ndarray) else str(x.dtype).removeprefix("torch.")
+
+
+def like(original: Any, result: torch.Tensor) -> Any:
+    """The result as a NumPy array, if that is what the caller gave."""
+    if not isinstance(original, np.ndarray):
+        return result
+    if result.dtype == torch.bfloat16:
+        return result.view(torch.int16).numpy().view(DTYPES["bfloat16"])
+    return result.numpy()
+
+
+def checked_dim(dim: Any, rank: int) -> int:
+    rank = max(rank, 1)
+    accepted = f"an integer from {-rank} to {rank - 1}"
+    if isinstance(dim, bool) or not hasattr(dim, "__index__"):
+        raise TypeError(f"dim is {dim!r}, but must be {accepted}.")
+    if not -rank <= dim < rank:
+        raise IndexError(f"dim is {dim}, but for this tensor it must be {accepted}.")
+    return operator.index(dim) % rank
+
+
+def check_out(out: Any, x: Any) -> None:
+    kind = np.ndarray if isinstance(x, np.ndarray) else torch.Tensor
+    if not isinstance(out, kind) or dtype_name(out) != dtype_name(x):
+        raise TypeError(f"out must be a {kind.__name__} of dtype {dtype_name(x)}, as x is.")
+    if out.shape != x.shape:
+        raise ValueError(f"out has shape {tuple(out.shape)}, but x has {tuple(x.shape)}.")
+    if isinstance(out, np.ndarray):
+        strides, writable = out.strides, out.flags.writeable
+    else:
+        strides, writable = checked(out, "out").stride(), True
+    repeats = any(n > 1 and not stride for n, stride in zip(out.shape, strides, strict=True))
+    if not writable or (repeats and 0 not in out.shape):
+        raise ValueError("out is read-only or expanded. Pass one with memory of its own.")
+
+
+def can_write_directly(out: Any, rows: torch.Tensor) -> bool:
+    """Whether a kernel may store straight into `out`: a partial overlap would destroy input."""
+    if not isinstance(out, torch.Tensor) or not out.is_contiguous():
+        return False
+    distance = abs(out.data_ptr() - rows.data_ptr())
+    return distance == 0 or distance >= rows.nbytes

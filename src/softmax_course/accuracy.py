@@ -1,0 +1,43 @@
+"""The accuracy rule: every element, against float64.
+
+A float32 result is within 2e-5, relative, and a 16-bit one within one unit in the last place. Where
+the true value is too small to be a normal number, float16 is within 2**-24, and the others within
+their smallest normal number. NaN appears where the reference has it, and nowhere else.
+"""
+
+import torch
+
+FLOAT32_TOLERANCE = 2e-5
+
+
+def reference(x: torch.Tensor, dim: int = -1) -> torch.Tensor:
+    """The softmax of exactly these inputs, in float64."""
+    return torch.softmax(x.double(), dim)
+
+
+def allowed_error(exact: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    """The largest absolute error that the rule allows on each element."""
+    info, size = torch.finfo(dtype), exact.abs()
+    if dtype == torch.float32:
+        normal = FLOAT32_TOLERANCE * size
+    else:
+        normal = info.eps * torch.exp2(torch.floor(torch.log2(size)))
+    smaller = 2.0**-24 if dtype == torch.float16 else info.smallest_normal
+    return torch.where(size >= info.smallest_normal, normal, smaller)
+
+
+def error_ratio(y: torch.Tensor, exact: torch.Tensor) -> torch.Tensor:
+    """Each element's error over what the rule allows: 1 or less passes, and a stray NaN is inf."""
+    ratio = (y.double() - exact).abs() / allowed_error(exact, y.dtype)
+    agree = (y.isnan() & exact.isnan()) | (y.double() == exact)
+    return torch.where(agree, 0.0, ratio.nan_to_num(nan=torch.inf, posinf=torch.inf))
+
+
+def worst_error(y: torch.Tensor, x: torch.Tensor, dim: int = -1) -> float:
+    """The largest `error_ratio` of `y`, taken as the softmax of `x`."""
+    return float(error_ratio(y, reference(x, dim)).max()) if y.numel() else 0.0
+
+
+def meets_rule(y: torch.Tensor, x: torch.Tensor, dim: int = -1) -> bool:
+    """Whether `y` is the softmax of `x`, in its shape and dtype, to the accuracy rule."""
+    return y.shape == x.shape and y.dtype == x.dtype and worst_error(y, x, dim) <= 1

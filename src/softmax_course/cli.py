@@ -1,0 +1,40 @@
+"""The `softmax-course` command. Only the chosen command's module is imported, to start quickly."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+COMMANDS = {
+    "doctor": "say what is installed, what is wrong, and what to do",
+    "start": "copy the lessons and exercises to a folder, keeping any edited file",
+    "check": "check exercises; with no file, show progress through the course",
+    "grade": "check one sub-folder a learner, and print a CSV",
+    "run": "run a script written for the vendor's toolchain on the virtual core",
+    "export": "print a kernel as a standalone script for the vendor's toolchain",
+    "bench": "measure the figures in the docs again",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    # Without CANN, an installed torch_npu breaks `import torch`. No command needs it loaded.
+    os.environ.setdefault("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")
+    parser = argparse.ArgumentParser(
+        prog="softmax-course", description="Learn to write a softmax kernel for Ascend NPUs."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if words[:1] == [name]:
+            module = import_module(f"softmax_course.commands.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run_command=module.run)
+    args = parser.parse_args(words or ["--help"])
+    try:
+        status: int = args.run_command(args)
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    return status

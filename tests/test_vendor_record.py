@@ -1,0 +1,95 @@
+"""npulab against what the vendor's real compiler made of the same files."""
+
+import runpy
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+import npulab
+from npulab.program import Op, Sync, buffers_used, walk
+from softmax_course import vendor
+from tools.vendor.cases import KERNELS
+
+ROOT = Path(__file__).parent.parent
+CASES = [
+    pytest.param(name, args, id=f"{name}{args}")
+    for name, kernel in KERNELS.items()
+    for args in (*kernel.cases, *kernel.kept)
+]
+
+
+@cache
+def factory(name):
+    return runpy.run_path(str(ROOT / KERNELS[name].file))[KERNELS[name].factory]
+
+
+def our_statements(kernel):
+    for stmt, _ in walk(kernel.program.body):
+        if isinstance(stmt, Op):
+            yield "call"
+        elif isinstance(stmt, Sync) and stmt.kind == "barrier":
+            yield f"PipeBarrier {'ALL' if stmt.source is None else stmt.source.name}"
+        elif isinstance(stmt, Sync):
+            event = f" {stmt.event}" if stmt.automatic else ""
+            yield f"{stmt.kind.title()}Flag {stmt.source.name}_{stmt.target.name}{event}"
+
+
+def their_statements(case):
+    """The barrier and GetValue of an element operand are part of the call, for us."""
+    text = "\n".join(case.statements).replace("PipeBarrier ALL\nGetValue\ncall", "call")
+    return ["call" if line.startswith("call") else line for line in text.splitlines()]
+
+
+def first_uses(kernel):
+    """The names of the buffers that each statement is the first to use."""
+    seen = set()
+    for stmt, _ in walk(kernel.program.body):
+        used = {buffer.name for buffer in buffers_used(stmt) if buffer.space == "ub"}
+        used |= {"tmp_ub"} if getattr(stmt, "scratch", 0) else set()
+        if used - seen:
+            yield used - seen
+        seen |= used
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_the_kernel_has_not_changed_since_it_was_compiled(name):
+    assert vendor.fingerprint(ROOT / KERNELS[name].file) == vendor.record(name).fingerprint, (
+        f"{KERNELS[name].file} has changed: run `python -m tools.vendor record --only {name}`."
+    )
+
+
+def test_every_a2_kernel_is_recorded():
+    files = [*ROOT.glob("kernels/[a-z]*.py"), *ROOT.glob("solutions/*.py")]
+    a2 = [
+        path
+        for path in files
+        if "@T.prim_func" in (text := path.read_text()) and "npulab.a2" in text
+    ]
+    assert {str(path.relative_to(ROOT)) for path in a2} <= {k.file for k in KERNELS.values()}
+
+
+@pytest.mark.parametrize(("name", "args"), CASES)
+def test_addresses_and_flags_equal_the_forks(name, args):
+    case = vendor.record(name).case(*args)
+    if case.refusal:
+        assert "Memory allocation failed" in case.refusal
+        with pytest.raises(npulab.UBOverflowError):
+            factory(name)(*args)
+        return
+    kernel = factory(name)(*args)
+    ours = {placement.name: placement for placement in kernel.layout.placements}
+    theirs = {buffer.name: buffer for buffer in case.buffers}
+    assert ours.keys() == theirs.keys()
+    assert kernel.layout.ub_bytes == -(-case.ub_bytes // 32) * 32
+    # Buffers that one statement brings to life are placed in an order that varies from run to run.
+    for together in first_uses(kernel):
+        assert min(ours[n].address for n in together) == min(theirs[n].address for n in together)
+    for mine, recorded in zip(our_statements(kernel), their_statements(case), strict=True):
+        assert recorded == mine or recorded.startswith(f"{mine} ")
+
+
+def test_only_scalar_reads_values_back():
+    for name in ("naive", "safe", "fp32", "scalar", "brcb", "online"):
+        counts = {case.get_values for case in vendor.record(name).cases if not case.refusal}
+        assert counts == ({2} if name == "scalar" else {0}), name
