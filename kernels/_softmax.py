@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
 import torch
 
 from npulab import OperandError, UBOverflowError
+from npulab.chips import REPEAT_BYTES
+from npulab.numerics import DTYPES
 from npulab.trace import Run
 from softmax_kernels import _catalog, _cpu_launch, _tensors
 from softmax_kernels._catalog import BRCB_MAX_COLUMNS, CATALOG
@@ -24,6 +27,25 @@ class Profile(Run):
     #: The rows and columns that the kernel was given, and their dtype.
     shape: tuple[int, int]
     dtype: str
+
+    @property
+    def memory_floor(self) -> float:
+        """The chip's cycles to read the input once and write the output once."""
+        moved = 2 * prod(self.shape) * DTYPES[self.dtype].itemsize
+        return moved / self.costs.bandwidth * self.costs.clock_hz
+
+    @property
+    def vector_floor(self) -> float:
+        """The chip's cycles for one max, sub, exp, add and mul an element, in the input's dtype."""
+        costs, lanes = self.costs, REPEAT_BYTES // DTYPES[self.dtype].itemsize
+        simple_passes = 3 if costs.fused_exp_sub else 4
+        each = simple_passes * costs.simple_repeat / lanes + 1 / costs.special_rate
+        return prod(self.shape) * each / costs.vector_cores
+
+    @property
+    def floor_cycles(self) -> int:
+        """What no safe softmax of this shape and dtype can beat on this chip, in the model."""
+        return max(int(max(self.memory_floor, self.vector_floor)), 1)
 
 
 def softmax(x: Any, dim: int = -1, kernel: str = "auto", out: Any = None) -> Any:

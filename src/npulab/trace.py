@@ -1,15 +1,17 @@
 """The record of a launch: what each core issued, and what follows from that."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
+from npulab.chips import Costs
 from npulab.core.steps import Issued, Step
 from npulab.layout import Layout
 from npulab.listing import listing
 from npulab.numerics import Array
 from npulab.program import Pipe, Program
+from npulab.timing.timeline import Schedule, Timeline
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,46 @@ class Run:
         """The first core's instructions as executed, with their flags and addresses."""
         first = min(self.groups, key=lambda group: group.cores[0], default=None)
         return listing(first.issued if first else (), self.layout)
+
+    @property
+    def costs(self) -> Costs:
+        """The figures behind `cycles` and `timeline`."""
+        return self.program.chip.costs
+
+    @property
+    def cycles(self) -> int:
+        """Modelled, not measured: the time until the chip's last vector core has finished."""
+        return self.timeline.cycles
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        """What the pipes do, in the model, on the vector core that finishes last."""
+        return self._schedule.timeline()
+
+    def timeline_of(self, core: int) -> Timeline:
+        """The same for any of the chip's vector cores."""
+        return self._schedule.timeline(core)
+
+    def repriced(self, **figures: float) -> Self:
+        """The same instructions on a chip with other figures: `run.repriced(get_value=60)`."""
+        chip = replace(self.program.chip, costs=self.costs.changed(**figures))
+        return replace(self, program=replace(self.program, chip=chip))
+
+    def what_ifs(self) -> dict[str, Self]:
+        """The run with each of the model's assumptions halved and doubled, then with all."""
+        assumed = self.costs.assumptions
+        choices = {**{name: (name,) for name in assumed}, "all": assumed}
+        return {
+            f"{label} x {factor}": self.repriced(
+                **{name: getattr(self.costs, name) * factor for name in names}
+            )
+            for label, names in choices.items()
+            for factor in (0.5, 2)
+        }
+
+    @cached_property
+    def _schedule(self) -> Schedule:
+        return Schedule([(group.cores, group.issued) for group in self.groups], self.costs)
 
     def _bytes_moved(self, pipe: Pipe) -> int:
         return sum(

@@ -1,0 +1,1 @@
+"""The cost model: from issued instructions and their flags to modelled cycles."""
