@@ -23,6 +23,22 @@ class PassConfigKey(StrEnum):
     #: These two share work between cube and vector cores; a pure vector kernel stays as it is.
     TL_ASCEND_AUTO_CV_COMBINE = "tl.ascend_auto_cv_combine"
     TL_ASCEND_AUTO_CV_SYNC = "tl.ascend_auto_cross_core_sync"
+    #: The rest tune the host's compiler, or a GPU's, and change nothing here.
+    TL_SIMPLIFY = "tl.Simplify"
+    TL_DYNAMIC_ALIGNMENT = "tl.dynamic_alignment"
+    TL_DISABLE_DYNAMIC_TAIL_SPLIT = "tl.disable_dynamic_tail_split"
+    TL_DISABLE_WARP_SPECIALIZED = "tl.disable_warp_specialized"
+    TL_CONFIG_INDEX_BITWIDTH = "tl.config_index_bitwidth"
+    TL_DISABLE_TMA_LOWER = "tl.disable_tma_lower"
+    TL_DISABLE_SAFE_MEMORY_ACCESS = "tl.disable_safe_memory_legalize"
+    TIR_DISABLE_CSE = "tir.disable_cse_tir"
+    TIR_SIMPLIFY = "tir.Simplify"
+    TIR_DISABLE_STORAGE_REWRITE = "tir.disable_storage_rewrite"
+    TIR_DISABLE_VECTORIZE = "tir.disable_vectorize"
+    TIR_USE_ASYNC_COPY = "tir.use_async_copy"
+    TIR_ENABLE_DEBUG = "tir.enable_debug"
+    TIR_MERGE_STATIC_SMEM = "tir.merge_static_smem"
+    TIR_NOALIAS = "tir.noalias"
 
 
 def compile(
@@ -50,7 +66,7 @@ def compile(
     settings = {str(key): value for key, value in (pass_configs or {}).items()}
     for key in settings:
         if key.startswith("tl.ascend") and key not in list(PassConfigKey):
-            names = ", ".join(each.name for each in PassConfigKey)
+            names = ", ".join(each.name for each in PassConfigKey if "ASCEND" in each.name)
             raise KernelSourceError(f"there is no setting {key!r}.", next_step=f"use {names}.")
 
     program = pipelining.pipelined(simplify.simplified(func))

@@ -1,0 +1,1 @@
+"""Runs a script that was written for the vendor's toolchain, unmodified, on the virtual core."""

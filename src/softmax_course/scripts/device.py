@@ -1,0 +1,127 @@
+"""The device "npu", played by the CPU.
+
+A tensor on it is a CPU tensor whose storage is marked. So a move to or from the device copies, as
+it does on a chip, and a kernel that works in place cannot change the script's reference.
+"""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from softmax_course.scripts.ownership import is_learners, package_of
+from softmax_course.scripts.torch_npu import npu
+
+_MARK = "on_virtual_npu"
+
+
+class _Device(str):
+    """Stands in for `torch.device("npu")`, which torch can make only with the real plug-in."""
+
+    type = "npu"
+    index = 0
+
+
+_NPU = _Device("npu:0")
+
+
+@contextmanager
+def virtual_npu() -> Iterator[None]:
+    """Inside this block, torch has an NPU."""
+    mode = _Redirection()
+    additions: list[tuple[Any, str, Any]] = [
+        (torch, "npu", npu),
+        (torch, "set_default_device", mode.set_default_device),
+        (torch.Tensor, "npu", lambda tensor, *_, **__: tensor.to(_NPU)),
+        (torch.Tensor, "is_npu", property(_on_npu)),
+        (torch.nn.Module, "npu", lambda module, *_: module.to(_NPU)),
+    ]
+    with ExitStack() as stack:
+        for owner, name, value in additions:
+            stack.enter_context(patch.object(owner, name, value, create=True))
+        stack.enter_context(patch.object(torch, "Generator", _Generator))
+        stack.enter_context(mode)
+        yield
+
+
+class _AnyGenerator(type(torch.Generator)):  # type: ignore[misc]
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, torch._C.Generator)
+
+
+class _Generator(torch.Generator, metaclass=_AnyGenerator):
+    def __new__(cls, device: Any = "cpu") -> Any:
+        return torch._C.Generator("cpu" if _names_npu(device) else device)
+
+
+class _Redirection(TorchFunctionMode):
+    def __init__(self) -> None:
+        self._npu_is_default = False
+
+    def set_default_device(self, device: Any) -> None:
+        self._npu_is_default = _names_npu(device)
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: Any,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        caller, kwargs = sys._getframe(1).f_globals, kwargs or {}
+        if package_of(caller) == "npulab":
+            result = func(*args, **kwargs)
+            return _marked(result) if func is torch.empty else result
+        if func == torch.Tensor.device.__get__:  # type: ignore[attr-defined]
+            # torch's own code must see the truth.
+            return _NPU if _on_npu(args[0]) and is_learners(caller) else func(*args)
+
+        given = [*args, *kwargs.values()]
+        to_npu = any(map(_names_npu, given))
+        if to_npu and func is torch.device:
+            return _NPU
+        to_cpu = func is torch.Tensor.cpu or any(map(_names_cpu, given))
+        result = func(*map(_as_cpu, args), **{key: _as_cpu(each) for key, each in kwargs.items()})
+        sources = list(_tensors(given))
+        if (to_npu or to_cpu) and sources and result is sources[0] and _on_npu(result) != to_npu:
+            result = result.clone()
+        inherits = any(map(_on_npu, sources)) if sources else self._npu_is_default
+        if to_npu or (inherits and not to_cpu):
+            for tensor in _tensors([result]):
+                if not any(tensor is source for source in sources):
+                    _marked(tensor)
+        return result
+
+
+def _names_npu(value: Any) -> bool:
+    return isinstance(value, str) and value.partition(":")[0] == "npu"
+
+
+def _names_cpu(value: Any) -> bool:
+    return isinstance(value, str | torch.device) and str(value) == "cpu"
+
+
+def _as_cpu(value: Any) -> Any:
+    return "cpu" if _names_npu(value) else value
+
+
+def _tensors(values: Sequence[Any]) -> Iterator[torch.Tensor]:
+    for value in values:
+        if isinstance(value, torch.Tensor):
+            yield value
+        elif isinstance(value, list | tuple) and value and isinstance(value[0], torch.Tensor):
+            yield from _tensors(value)
+
+
+def _on_npu(tensor: torch.Tensor) -> bool:
+    return tensor.layout == torch.strided and hasattr(tensor.untyped_storage(), _MARK)
+
+
+def _marked(tensor: torch.Tensor) -> torch.Tensor:
+    if tensor.layout == torch.strided:
+        setattr(tensor.untyped_storage(), _MARK, True)
+    return tensor

@@ -1,0 +1,108 @@
+"""What a script for tilelang-ascend gets from `import tilelang`."""
+
+from typing import Any
+
+import torch
+from tilelang import DataType
+
+from npulab.a2 import PassConfigKey, compile, jit, language
+from npulab.chips import A2
+from npulab.kernel import Kernel as JITKernel
+from softmax_course.scripts.namespaces import missing, namespace, nothing, refusal
+from softmax_course.scripts.timing import do_bench
+
+__all__ = ["DataType", "JITKernel", "PassConfigKey", "compile", "jit", "language"]
+#: The release of the fork that the dialect follows.
+__version__ = "0.1.4"
+
+
+def cdiv(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def next_power_of_2(x: int) -> int:
+    return 1 << (x - 1).bit_length()
+
+
+def _assert_close(
+    actual: torch.Tensor,
+    expected: torch.Tensor,
+    rtol: float = 1e-2,
+    atol: float = 1e-3,
+    max_mismatched_ratio: float = 0.001,
+    *_: Any,
+    equal_nan: bool = True,
+    **__: Any,
+) -> bool:
+    """The fork's lenient comparison, which lets a share of the elements differ."""
+    close = torch.isclose(actual, expected.to(actual.dtype), rtol, atol, equal_nan)
+    wrong, allowed = int((~close).sum()), int(close.numel() * max_mismatched_ratio)
+    if wrong > allowed:
+        raise AssertionError(f"{wrong:,} elements differ, but only {allowed:,} may.")
+    return True
+
+
+class _Architecture:
+    """The part of the fork's description of a chip that a vector kernel can use."""
+
+    def __init__(self, *_: Any, **__: Any) -> None:
+        self.ub_cap = self.smem_cap = A2.ub_capacity
+
+
+def _cube_only(name: str) -> Any:
+    return refusal(name, "It serves the cube (matrix) unit.", "run this script on real hardware.")
+
+
+def _platform(platform: str = "auto") -> str:
+    return "A3" if platform == "auto" else platform
+
+
+enable_cache = disable_cache = set_cache_dir = nothing
+is_cache_enabled = bool
+cache = namespace("tilelang.cache", clear_cache=nothing, set_cache_dir=nothing)
+env = namespace("tilelang.env", enable_cache=nothing, disable_cache=nothing)
+math = namespace("tilelang.math", cdiv=cdiv, next_power_of_2=next_power_of_2)
+profiler = namespace("tilelang.profiler", do_bench=do_bench)
+transform = namespace(
+    "tilelang.transform",
+    PassConfigKey=PassConfigKey,
+    pass_config=namespace("tilelang.transform.pass_config", PassConfigKey=PassConfigKey),
+)
+_TENSOR_HELPERS = {
+    "torch_assert_close": _assert_close,
+    "map_torch_type": lambda dtype: getattr(torch, str(dtype)),
+}
+utils = namespace(
+    "tilelang.utils",
+    **_TENSOR_HELPERS,
+    tensor=namespace("tilelang.utils.tensor", **_TENSOR_HELPERS),
+    target=namespace("tilelang.utils.target", determine_platform=_platform),
+)
+intrinsics = namespace(
+    "tilelang.intrinsics",
+    make_zn_layout=_cube_only("make_zn_layout"),
+    make_nz_layout=_cube_only("make_nz_layout"),
+)
+carver = namespace(
+    "tilelang.carver",
+    MatmulTemplate=_cube_only("carver.MatmulTemplate"),
+    arch=namespace(
+        "tilelang.carver.arch",
+        ascend=namespace("tilelang.carver.arch.ascend", Ascend=_Architecture),
+    ),
+)
+lower = refusal(
+    "tilelang.lower",
+    "It makes Ascend C, which only the vendor's compiler can do.",
+    "call tilelang.compile, and run the kernel.",
+)
+engine = namespace("tilelang.engine", lower=lower)
+autotune = refusal(
+    "tilelang.autotune",
+    "It chooses by the time on a chip.",
+    "call the kernel with each configuration that you want to check.",
+)
+
+
+def __getattr__(name: str) -> Any:
+    raise missing(f"tilelang.{name}")

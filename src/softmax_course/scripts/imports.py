@@ -1,0 +1,110 @@
+"""Gives the learner's modules our dialects under the vendors' names.
+
+`sys.modules` is left alone, so mainline TileLang, which parses the kernels, still finds itself.
+"""
+
+import ast
+import builtins
+import importlib
+import importlib.util
+import linecache
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
+from unittest.mock import patch
+
+from npulab import UnsupportedError
+from softmax_course.scripts.ownership import is_learners
+
+#: The module that stands in for each of the vendors' packages. Its attributes are its sub-modules.
+STAND_INS = {
+    "tilelang": "softmax_course.scripts.fork",
+    "pypto_pro": "npulab.pypto",
+    "torch_npu": "softmax_course.scripts.torch_npu",
+}
+#: What `tilelang` means in a file that is written for mainline's own Ascend 950 dialect.
+NATIVE = "softmax_course.scripts.mainline"
+_OUT_OF_SCOPE = {"shmem": "shares memory between several chips", "acl": "drives a real chip"}
+
+
+@contextmanager
+def redirected() -> Iterator[None]:
+    real_import, real_import_module = builtins.__import__, importlib.import_module
+
+    def import_statement(
+        name: str,
+        globals: Mapping[str, Any] | None = None,
+        locals: Mapping[str, Any] | None = None,
+        fromlist: Sequence[str] | None = (),
+        level: int = 0,
+    ) -> Any:
+        importer = globals or sys._getframe(1).f_globals
+        if level or not _is_redirected(name, importer):
+            return real_import(name, globals, locals, fromlist, level)
+        module = _stand_in(name, importer)
+        for attribute in fromlist or ():
+            if attribute != "*":
+                _part_of(module, attribute, name)
+        return module if fromlist else _stand_in(name.partition(".")[0], importer)
+
+    def import_module(name: str, package: str | None = None) -> Any:
+        importer = sys._getframe(1).f_globals
+        if _is_redirected(name, importer):
+            return _stand_in(name, importer)
+        return real_import_module(name, package)
+
+    with (
+        patch.object(builtins, "__import__", import_statement),
+        patch.object(importlib, "import_module", import_module),
+    ):
+        yield
+
+
+def _is_redirected(name: str, importer: Mapping[str, Any]) -> bool:
+    package = name.partition(".")[0]
+    return (package in STAND_INS or package in _OUT_OF_SCOPE) and is_learners(importer)
+
+
+def _stand_in(name: str, importer: Mapping[str, Any]) -> Any:
+    package, *parts = name.split(".")
+    if package in _OUT_OF_SCOPE:
+        raise UnsupportedError(
+            f"the virtual core does not support {package}, which {_OUT_OF_SCOPE[package]}.",
+            next_step="run this script on real hardware.",
+        )
+    native = package == "tilelang" and _is_native(importer.get("__file__", ""))
+    module = importlib.import_module(NATIVE if native else STAND_INS[package])
+    for depth, part in enumerate(parts):
+        module = _part_of(module, part, ".".join([package, *parts[:depth]]))
+    return module
+
+
+def _part_of(module: Any, part: str, name: str) -> Any:
+    try:
+        return getattr(module, part)
+    except UnsupportedError:
+        raise
+    except AttributeError:
+        if isinstance(module, ModuleType) and hasattr(module, "__path__"):
+            child = f"{module.__name__}.{part}"
+            if importlib.util.find_spec(child):
+                return importlib.import_module(child)
+        raise UnsupportedError(
+            f"the virtual core does not support {name}.{part}.",
+            next_step="see docs/run.md for what a script may import.",
+        ) from None
+
+
+def _is_native(file: str) -> bool:
+    """Whether the file imports `tilelang.ascend`, or passes `target="ascend"`."""
+    for node in ast.walk(ast.parse("".join(linecache.getlines(file)))):
+        match node:
+            case ast.keyword("target", ast.Constant("ascend")):
+                return True
+            case ast.Import(names) | ast.ImportFrom(names=names):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                if any(f"{prefix}{each.name}.".startswith("tilelang.ascend.") for each in names):
+                    return True
+    return False

@@ -1,0 +1,29 @@
+"""Tells the learner's code from the libraries that it calls."""
+
+import site
+import sysconfig
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+COURSE_PACKAGES = ("npulab", "softmax_course", "softmax_kernels")
+
+
+def package_of(namespace: Mapping[str, Any]) -> str:
+    return str(namespace.get("__name__")).partition(".")[0]
+
+
+def is_learners(namespace: Mapping[str, Any]) -> bool:
+    """Whether these globals are the script's, or those of a module that is not installed."""
+    package, file = package_of(namespace), namespace.get("__file__")
+    if package == "__main__":
+        return True
+    return package not in COURSE_PACKAGES and isinstance(file, str) and not _is_installed(file)
+
+
+@cache
+def _is_installed(file: str) -> bool:
+    roots = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    path = Path(file)
+    return "site-packages" in path.parts or any(map(path.is_relative_to, roots))

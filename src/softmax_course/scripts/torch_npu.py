@@ -1,0 +1,64 @@
+"""What a script gets from `import torch_npu`, and finds at `torch.npu`."""
+
+from contextlib import nullcontext
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+from softmax_course.scripts.namespaces import missing, namespace, nothing, refusal
+from softmax_course.scripts.timing import Event
+
+__version__ = torch.__version__
+_NAME = "Ascend910B1 (virtual)"
+#: A 910B1 has 24 AI cores, each with two vector cores. Source: PyPTO, `A2A3.ini`.
+_PROPERTIES = SimpleNamespace(name=_NAME, cube_core_num=24, vector_core_num=48)
+
+
+class _Stream:
+    """A kernel has finished when its call returns, so every stream is the same."""
+
+    npu_stream = 0
+    __init__ = synchronize = wait_stream = wait_event = nothing
+
+
+def _no_graphs(name: str) -> Any:
+    reason = "NPU graphs record launches on a real device."
+    return refusal(f"torch.npu.{name}", reason, "call the kernels directly.")
+
+
+npu = namespace(
+    "torch.npu",
+    is_available=lambda: True,
+    is_initialized=lambda: True,
+    is_bf16_supported=lambda: True,
+    device_count=lambda: 1,
+    current_device=lambda: 0,
+    get_device_name=lambda device=None: _NAME,
+    get_device_properties=lambda device=None: _PROPERTIES,
+    manual_seed=torch.manual_seed,
+    manual_seed_all=torch.manual_seed,
+    Event=Event,
+    Stream=_Stream,
+    current_stream=_Stream,
+    default_stream=_Stream,
+    stream=nullcontext,
+    device=nullcontext,
+    config=SimpleNamespace(allow_internal_format=False),
+    NPUGraph=_no_graphs("NPUGraph"),
+    graph=_no_graphs("graph"),
+    **dict.fromkeys(
+        ("init", "synchronize", "set_device", "set_stream", "empty_cache", "set_compile_mode"),
+        nothing,
+    ),
+)
+
+
+def __getattr__(name: str) -> Any:
+    if name.startswith("npu_"):
+        return refusal(
+            f"torch_npu.{name}",
+            "It is one of CANN's own operators, which need a real chip.",
+            "compute the reference with plain torch.",
+        )
+    raise missing(f"torch_npu.{name}")
