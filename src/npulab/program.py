@@ -115,9 +115,12 @@ class Op:
 
 @dataclass(frozen=True, eq=False)
 class Sync:
-    """A flag or a barrier. A barrier drains `source`, or every pipe if that is None."""
+    """A flag or a barrier. A barrier drains `source`, or every pipe if that is None.
 
-    kind: Literal["set", "wait", "barrier"]
+    A lock holds pipe `source` until the last unlock of mutex `event` has finished.
+    """
+
+    kind: Literal["set", "wait", "barrier", "lock", "unlock"]
     source: Pipe | None
     target: Pipe | None
     event: Expr

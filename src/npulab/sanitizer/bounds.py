@@ -49,7 +49,8 @@ def check_step(step: Step, core: "Unroller") -> bool:
         if low < 0 or high + view.reach > core.bytes_of(buffer):
             fault(_outside(step, view, int(low if low < 0 else high), core))
             executable &= buffer.space == "ub" and _inside_ub(view, core)
-        if buffer.space == "ub" and step.instruction.pipe != Pipe.S:
+        # The scalar unit and threads address single elements.
+        if buffer.space == "ub" and step.instruction.pipe != Pipe.S and not step.instruction.warps:
             _check_alignment(step, view, core.layout.of[buffer].address)
     return executable
 

@@ -114,6 +114,8 @@ class OutputCheck:
 
 def _runs_of(view: View) -> tuple[Array, int]:
     """Where a view's runs of consecutive elements start, and their length."""
+    if view.picks is not None:
+        return view.picks, 1
     axes = [
         (length, stride // view.dtype.itemsize)
         for length, stride in zip(view.shape, view.strides, strict=True)

@@ -41,6 +41,7 @@ class RaceCheck:
         self._issued: _Clock = [0] * len(Pipe)
         self._finished: list[_Clock] = [[0] * len(Pipe) for _ in Pipe]
         self._raised: dict[tuple[object, ...], tuple[_Clock, Sync]] = {}
+        self._unlocked: dict[object, _Clock] = {}
         self._history: dict[object, dict[tuple[Pipe, bool], _Accesses]] = {}
 
     def see(self, issued: Issued) -> None:
@@ -150,6 +151,10 @@ class RaceCheck:
         source, target = sync.source, sync.target
         if source is None:
             self._finished = [self._issued.copy() for _ in Pipe]
+        elif sync.kind == "unlock":
+            self._unlocked[sync.event] = self._clock_after(source)
+        elif sync.kind == "lock":
+            self._hold(source, self._unlocked.get(sync.event, self._finished[source]))
         elif target is None:
             self._finished[source][source] = self._issued[source]
         elif sync.kind == "set":
@@ -172,9 +177,13 @@ class RaceCheck:
                     f"put {_call('wait', flag)} between them, or use another event id.",
                 )
             )
-        clock = self._finished[source].copy()
-        clock[source] = self._issued[source]
-        self._raised[key] = (clock, flag)
+        self._raised[key] = (self._clock_after(source), flag)
+
+    def _clock_after(self, pipe: Pipe) -> _Clock:
+        """What is certain to have finished, once this pipe has done all that it was given."""
+        clock = self._finished[pipe].copy()
+        clock[pipe] = self._issued[pipe]
+        return clock
 
     def _wait(self, flag: Sync, target: Pipe) -> None:
         if _identity(flag) not in self._raised:
@@ -189,7 +198,9 @@ class RaceCheck:
                 )
             )
             return
-        clock, _ = self._raised.pop(_identity(flag))
+        self._hold(target, self._raised.pop(_identity(flag))[0])
+
+    def _hold(self, target: Pipe, clock: _Clock) -> None:
         # The scalar unit issues everything, so what it has waited for holds for every pipe.
         for pipe in Pipe if target == Pipe.S else (target,):
             self._finished[pipe] = list(map(max, self._finished[pipe], clock))
