@@ -1,0 +1,8 @@
+"""The lessons' figures. Each function returns its figure; a cell ends with `plt.show()`."""
+
+from softmax_course.plots.budget import ub_growth, ub_map
+from softmax_course.plots.drawings import ai_core, brcb
+from softmax_course.plots.errors import error
+from softmax_course.plots.style import figure, look
+
+__all__ = ["ai_core", "brcb", "error", "figure", "look", "ub_growth", "ub_map"]

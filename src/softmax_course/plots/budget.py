@@ -1,0 +1,109 @@
+"""The Unified Buffer budget."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator, StrMethodFormatter
+
+from npulab.layout import Layout, Placement
+from softmax_course.plots.style import ALARM, FAINT, FILLS, INK, figure, look
+
+#: A buffer narrower than this share of the axis has no room for its name.
+_NARROW = 0.085
+_MAX_NAMES = 6
+
+
+def ub_map(kernels: Mapping[str, Any], *, title: str) -> Figure:
+    """Each kernel's buffers by address, and its total against the capacity.
+
+    The values are profiles, runs or compiled kernels. Buffers that share bytes are stacked.
+    """
+    layouts: dict[str, Layout] = {label: each.layout for label, each in kernels.items()}
+    height = 1.15 + 0.95 * len(layouts)
+    fig, (addresses, totals) = figure(title, height, ncols=2, sharey=True, width_ratios=[3.4, 1])
+    extent = max(max(layout.ub_bytes for layout in layouts.values()), 1)
+    names = dict.fromkeys(each.name for layout in layouts.values() for each in layout.placements)
+    fills = {name: FILLS[position % len(FILLS)] for position, name in enumerate(names)}
+
+    for row, (label, layout) in enumerate(layouts.items()):
+        _draw_buffers(addresses, row, layout, extent, fills)
+        totals.barh(row, layout.ub_bytes, 0.35, color=look(label, row)["color"])
+        totals.vlines(layout.capacity, row - 0.5, row + 0.5, ALARM, linestyles="--")
+        share = f" {layout.ub_bytes:,} B: {layout.ub_bytes / layout.capacity:.0%}"
+        totals.text(0, row - 0.22, share, fontsize=9, va="bottom")
+
+    capacities = sorted({layout.capacity for layout in layouts.values()})
+    addresses.set_yticks(range(len(layouts)), list(layouts), parse_math=False)
+    addresses.set(xlim=(0, extent), ylim=(len(layouts) - 0.35, -0.5))
+    addresses.set_xlabel("UB address in one vector core (bytes, counted)")
+    addresses.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    addresses.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    totals.set_xlim(0, 1.05 * max(capacities[-1], extent))
+    totals.set_xticks([0, capacities[-1]], ["0", f"{capacities[-1]:,}"])
+    totals.set_xlabel("against UB's capacity")
+    for ax in (addresses, totals):
+        ax.tick_params(axis="y", length=0)
+    return fig
+
+
+def _draw_buffers(ax: Axes, row: int, layout: Layout, extent: int, fills: dict[str, str]) -> None:
+    lanes: list[list[Placement]] = []
+    for placement in layout.placements:
+        lane = next((each for each in lanes if not any(map(placement.overlaps, each))), None)
+        if lane is None:
+            lanes.append(lane := [])
+        lane.append(placement)
+    small: list[Placement] = []
+    height = 0.7 / max(len(lanes), 1)
+    for level, lane in enumerate(lanes):
+        middle = row - 0.35 + (level + 0.5) * height
+        for each in lane:
+            fill = "#EEEEEE" if each.buffer.hidden else fills[each.name]
+            ax.barh(middle, each.size, height, each.address, color=fill, ec=FAINT, linewidth=0.6)
+            if each.size / extent < _NARROW * max(len(each.name), 8) / 8:
+                small.append(each)
+                continue
+            size = "" if len(lanes) > 1 else f"\n{each.size:,} B"
+            text = f"{each.name}{size}{' (hidden)' if each.buffer.hidden and not size else ''}"
+            text += "\n(hidden)" if each.buffer.hidden and size else ""
+            centre = each.address + each.size / 2
+            ax.text(centre, middle, text, ha="center", va="center", fontsize=8, parse_math=False)
+    if small:
+        listed = ", ".join(f"{each.name} {each.size:,} B" for each in small[:_MAX_NAMES])
+        more = f" and {len(small) - _MAX_NAMES} more" if len(small) > _MAX_NAMES else ""
+        note = f" and {listed}{more}"
+        ax.text(
+            0, row + 0.39, note, va="top", fontsize=8, color=INK, parse_math=False
+        ).set_in_layout(False)
+
+
+def ub_growth(
+    lengths: Sequence[int],
+    series: Mapping[str, Sequence[int | None]],
+    capacity: int,
+    *,
+    title: str,
+    log_x: bool = False,
+) -> Figure:
+    """UB bytes against the row's length. None stands for a length that the kernel refuses."""
+    fig, ax = figure(title)
+    for position, (label, used) in enumerate(series.items()):
+        style = look(label, position)
+        ax.plot(lengths, [n or float("nan") for n in used], label=label, markersize=5, **style)
+        refused = [length for length, n in zip(lengths, used, strict=True) if n is None]
+        height = [capacity * (1.07 + 0.05 * position)] * len(refused)
+        ax.plot(refused, height, linestyle="none", markersize=5, markerfacecolor="white", **style)
+    top = capacity * (1.1 + 0.05 * len(series))
+    if any(None in used for used in series.values()):
+        ax.axhspan(capacity, top, color=ALARM, alpha=0.08, label="refused")
+    ax.axhline(capacity, color=ALARM, linestyle="--", label=f"capacity: {capacity:,} B")
+    if log_x:
+        ax.set_xscale("log", base=2)
+    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    ax.yaxis.set_major_formatter(EngFormatter(sep=""))
+    ax.set(xlabel="columns in a row", ylabel="UB in use (bytes, counted)", ylim=(0, top))
+    ax.grid(alpha=0.2)
+    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    return fig
