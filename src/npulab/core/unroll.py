@@ -102,6 +102,10 @@ class Unroller:
         if 0 not in out.shape and bounds.check_step(step, self):
             self._pending.append(step)
 
+    def push(self, issued: Issued) -> None:
+        """Issue something that the caller has checked itself."""
+        self._pending.append(issued)
+
     def barrier(self, pipe: Pipe | None = None) -> None:
         self._pending.append(Sync("barrier", pipe, None, 0, self.site, automatic=True))
 
