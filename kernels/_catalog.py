@@ -82,7 +82,9 @@ def build(kernel: str, n_rows: int, n_cols: int, dtype: object, **tiling: int) -
 
 @lru_cache(maxsize=64)
 def _compiled(name: str, text: str, *args: object, **tiling: int) -> "Kernel":
-    kernel: Kernel = _module(name, text).build(*args, **tiling)
+    built = _module(name, text).build(*args, **tiling)
+    # A PyPTO kernel takes its output as an argument.
+    kernel: Kernel = built.with_output() if hasattr(built, "with_output") else built
     return kernel
 
 

@@ -43,6 +43,12 @@ class Costs:
     get_value: float = 30
     #: From the end of one block to the first instruction of the core's next.
     block_start: float = 50
+    #: SIMT, for each warp: arithmetic; a load, store, atomic or barrier; a reduction or shuffle.
+    warp_arithmetic: float = 0.5
+    warp_access: float = 2
+    warp_exchange: float = 5
+    #: Starting the threads of a SIMT function.
+    thread_launch: float = 50
     #: The figures above for which no source is known.
     assumptions: tuple[str, ...] = ()
 
@@ -68,6 +74,7 @@ class Costs:
 
 _DIVISORS = ("vector_cores", "clock_hz", "bandwidth", "special_rate", "cast_rate")
 _ASSUMED_ON_BOTH = ("issue", "vector_latency", "flag_latency", "get_value", "block_start")
+_SIMT_TIMES = ("warp_arithmetic", "warp_access", "warp_exchange", "thread_launch")
 _TRANSFER_TIMES = ("load_latency", "store_latency", "load_interval", "store_interval")
 
 _A950_COSTS = Costs(
@@ -86,7 +93,7 @@ _A950_COSTS = Costs(
     store_latency=180,
     load_interval=13,
     store_interval=10,
-    assumptions=(*_ASSUMED_ON_BOTH, "brcb_repeat"),
+    assumptions=(*_ASSUMED_ON_BOTH, "brcb_repeat", *_SIMT_TIMES),
 )
 
 _A2_COSTS = Costs(

@@ -1,17 +1,19 @@
 """The record of a launch: what each core issued, and what follows from that."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 from npulab.chips import Costs
-from npulab.core.steps import Issued, Step
+from npulab.core.steps import Issued, Step, View
 from npulab.layout import Layout
 from npulab.listing import listing
 from npulab.numerics import Array
 from npulab.program import Pipe, Program
 from npulab.timing.timeline import Schedule, Timeline
+
+_SCALAR_WAITS = (("wait", Pipe.V, Pipe.S), ("lock", Pipe.S, None))
 
 
 @dataclass(frozen=True)
@@ -32,9 +34,7 @@ class Group:
         for each in self.issued:
             if isinstance(each, Step):
                 vector_busy |= each.instruction.pipe == Pipe.V
-            elif each.source is None or (
-                each.kind == "wait" and (each.source, each.target) == (Pipe.V, Pipe.S)
-            ):
+            elif each.source is None or (each.kind, each.source, each.target) in _SCALAR_WAITS:
                 waits += vector_busy
                 vector_busy = False
         return waits
@@ -77,12 +77,12 @@ class Run:
     @property
     def bytes_loaded(self) -> int:
         """From global memory to UB, summed over the launch."""
-        return self._bytes_moved(Pipe.MTE2)
+        return self._bytes_moved(lambda step: step.reads)
 
     @property
     def bytes_stored(self) -> int:
         """From UB to global memory, summed over the launch."""
-        return self._bytes_moved(Pipe.MTE3)
+        return self._bytes_moved(lambda step: (step.out,))
 
     @cached_property
     def listing(self) -> str:
@@ -130,12 +130,13 @@ class Run:
     def _schedule(self) -> Schedule:
         return Schedule([(group.cores, group.issued) for group in self.groups], self.costs)
 
-    def _bytes_moved(self, pipe: Pipe) -> int:
+    def _bytes_moved(self, views: Callable[[Step], tuple[View, ...]]) -> int:
         return sum(
-            len(group.cores) * step.out.size * step.out.dtype.itemsize
+            len(group.cores) * view.size * view.dtype.itemsize
             for group in self.groups
             for step in group.steps
-            if step.instruction.pipe == pipe
+            for view in views(step)
+            if view.buffer.space == "gm"
         )
 
     def __repr__(self) -> str:

@@ -70,6 +70,7 @@ def time_block(issued: Sequence[Issued], costs: Costs) -> Block:
 class _Flag:
     """When a flag becomes visible, once that is known."""
 
+    source: Pipe
     raised: float | None = None
 
 
@@ -120,14 +121,19 @@ class _Core:
                 continue
             elif each.target is None:
                 pipe = each.source
+                # A mutex hands over like a flag, from one unlock to the next lock.
+                if each.kind == "unlock":
+                    flag = flags["mutex", each.event] = _Flag(pipe)
+                elif each.kind == "lock":
+                    flag = flags.get(("mutex", each.event)) or _Flag(pipe, 0)
             else:
                 identity = (each.source, each.target, each.event, each.automatic)
                 if each.kind == "set":
-                    pipe, flag = each.source, _Flag()
+                    pipe, flag = each.source, _Flag(each.source)
                     flags[identity] = flag
                 else:
                     # A wait that nothing sets is the sanitizer's to report; here it passes.
-                    pipe, flag = each.target, flags.pop(identity, None) or _Flag(0)
+                    pipe, flag = each.target, flags.pop(identity, None) or _Flag(each.source, 0)
             if pipe != Pipe.S or isinstance(each, Sync):
                 scalar.free += costs.issue
             self._queues[pipe].waiting.append((each, scalar.free, flag, self._held))
@@ -162,14 +168,14 @@ class _Core:
             if queue.done > max(queue.free, issued_at):
                 self._await_issue(queue, issued_at, held, each.site)
                 self._stall(queue, queue.done, "barrier", each.site, queue.pipe)
-        elif each.kind == "set":
+        elif each.kind in ("set", "unlock"):
             flag.raised = max(issued_at, queue.free, queue.done) + self._costs.flag_latency
         elif flag.raised is None:
             return False
         elif flag.raised > max(queue.free, issued_at):
             if held is not None and held.end > queue.free:
                 self._await_issue(queue, issued_at, held, each.site)
-            self._stall(queue, flag.raised, "flag", each.site, each.source)
+            self._stall(queue, flag.raised, "flag", each.site, flag.source)
         queue.waiting.popleft()
         return True
 

@@ -7,6 +7,8 @@ from npulab.chips import REPEAT_BYTES, Costs, whole_blocks
 from npulab.core.steps import Instruction, Step, View
 from npulab.program import Pipe
 
+_WARP_THREADS = 32
+
 
 @dataclass(frozen=True, eq=False)
 class Composite(Instruction):
@@ -28,6 +30,8 @@ def pipe_cycles(step: Step, costs: Costs) -> float:
         if "gm" in spaces:
             return costs.get_value + costs.load_latency
         return costs.get_value if "ub" in spaces else costs.issue
+    if instruction.work.startswith("thread"):
+        return _thread_cycles(instruction, costs)
     parts = instruction.parts if isinstance(instruction, Composite) else ((instruction.work, 1),)
     return sum(passes * _vector_cycles(work, step, costs) for work, passes in parts)
 
@@ -36,11 +40,24 @@ def memory_bytes(step: Step) -> int:
     """A transfer moves each row in whole blocks; any other access moves just its elements."""
     total = 0
     for view in (step.out, *step.reads):
-        if view.buffer.space == "gm":
-            *outer, columns = view.shape or (1,)
-            row = columns * view.dtype.itemsize
-            total += prod(outer) * (whole_blocks(row) if step.instruction.work == "dma" else row)
+        if view.buffer.space != "gm":
+            continue
+        if step.instruction.work == "dma":
+            *outer, columns = view.shape
+            total += prod(outer) * whole_blocks(columns * view.dtype.itemsize)
+        else:
+            total += _bytes(view)
     return total
+
+
+def _thread_cycles(instruction: Instruction, costs: Costs) -> float:
+    each_warp = {
+        "thread": costs.warp_arithmetic,
+        "thread_special": _WARP_THREADS / costs.special_rate,
+        "thread_warp": costs.warp_exchange,
+    }.get(instruction.work, costs.warp_access)
+    start = costs.thread_launch if instruction.work == "thread_launch" else 0
+    return start + instruction.warps * each_warp
 
 
 def _vector_cycles(work: str, step: Step, costs: Costs) -> float:

@@ -1,0 +1,176 @@
+"""Figures of the cost model: a core's timeline, and the roofline."""
+
+from collections.abc import Sequence
+from math import prod
+from textwrap import shorten
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch, Rectangle
+from matplotlib.ticker import LogLocator, StrMethodFormatter
+
+from npulab.program import Pipe
+from npulab.timing.pipes import Span, Stall
+from npulab.timing.timeline import PIPE_LABELS, Timeline
+from npulab.trace import Run
+from softmax_course.plots.style import FAINT, INK, PIPE_COLORS, figure, look
+
+if TYPE_CHECKING:
+    from softmax_kernels import Profile
+
+_STALL_COLORS = {
+    "waits for another pipe": "#dcdcdc",
+    "waits for its own results": "#b9e3d2",
+    "waits for the scalar unit": "#f08a7a",
+    "waits for memory": "#b5dcf2",
+}
+_STALL_KINDS = {
+    "flag": "waits for another pipe",
+    "barrier_all": "waits for another pipe",
+    "barrier": "waits for its own results",
+    "scalar": "waits for the scalar unit",
+    "issue": "waits for the scalar unit",
+    "memory": "waits for memory",
+}
+_BAR = 0.8
+#: With more instructions than this, a lane shows its busy share of each slice of time instead.
+_MOST_BARS, _SLICES = 500, 100
+#: About how many characters of a bar's label fit across the whole axis.
+_CHARACTERS = 125
+#: A safe softmax needs a max, a sub, an exp, an add and a mul for each element.
+_OPERATIONS = 5
+
+
+def timeline(
+    *runs: Run,
+    labels: Sequence[str] | None = None,
+    title: str = "What each pipe does, and what it waits for",
+    blocks: int | None = None,
+    window: tuple[float, float] | None = None,
+) -> Figure:
+    """The pipes of each run's busiest vector core, on one axis of modelled time.
+
+    `blocks=1` keeps each core's first block alone; `window` zooms in on a range of cycles.
+    """
+    if not runs or not all(isinstance(run, Run) for run in runs):
+        raise TypeError("Pass one or more runs, as sk.profile(x) or kernel.profile(x) returns.")
+    names = labels or [getattr(run, "kernel", run.program.name) for run in runs]
+    if len(names) != len(runs):
+        raise ValueError(f"Pass one label for each of the {len(runs)} runs, not {len(names)}.")
+    lines = [run.timeline if blocks is None else run.timeline.first(blocks) for run in runs]
+    low, high = window or (0, max(1, *(line.cycles for line in lines)) * 1.002)
+    if not low < high:
+        raise ValueError(f"A window is (first cycle, last cycle), not {window}.")
+
+    fig, grid = figure(title, 1.2 + 1.5 * len(runs), nrows=len(runs), squeeze=False, sharex=True)
+    kinds: set[str] = set()
+    for axes, name, run, line in zip(grid[:, 0], names, runs, lines, strict=True):
+        kinds |= _draw_core(axes, line, low, high)
+        shown, total = len(line.blocks), len(run.timeline.blocks)
+        count = f"{total:,} block{'s' * (total != 1)}"
+        count = count if shown == total else f"the first {shown:,} of {count}"
+        heading = f"{name}: {line.cycles:,} cycles for {count}"
+        axes.set_title(f"{heading}\n{_worst_stall(line)}", loc="left", size=9, parse_math=False)
+    axes.set_xlabel("cycles on one vector core (modelled, not measured)")
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    keys = [Patch(color=color, label=k) for k, color in _STALL_COLORS.items() if k in kinds]
+    if keys:
+        fig.legend(handles=keys, loc="outside lower center", ncols=4, frameon=False, fontsize=8)
+    return fig
+
+
+def roofline(*profiles: "Profile", title: str, labels: Sequence[str] | None = None) -> Figure:
+    """Each run's modelled speed, under the limits of its chip's memory and vector pipes."""
+    fig, axes = figure(title, 4.2)
+    intensity = np.geomspace(0.2, 40, 200)
+    roofs: dict[str, float] = {}
+    names = labels or [f"{run.kernel}, {run.dtype}" for run in profiles]
+    for position, (name, run) in enumerate(zip(names, profiles, strict=True)):
+        work = _OPERATIONS * prod(run.shape)
+        tera = work * run.costs.clock_hz / 1e12
+        if (roof := f"{run.chip} vector pipes, {run.dtype}") not in roofs:
+            peak = roofs[roof] = tera / run.vector_floor
+            limit = np.minimum(intensity * run.costs.bandwidth / 1e12, peak)
+            axes.plot(intensity, limit, color=FAINT, lw=1.2)
+            axes.annotate(roof, (intensity[-1], peak), ha="right", va="bottom", size=8, color=INK)
+        moved = run.bytes_loaded + run.bytes_stored
+        axes.plot(work / moved, tera / run.cycles, ls="", label=name, **look(name, position))
+        if position == 0:
+            bandwidth = run.costs.bandwidth / 1e12
+            slope = f"memory, {bandwidth:g} TB/s"
+            axes.annotate(slope, (2, 2.2 * bandwidth), ha="right", size=8, color=INK)
+    axes.set(xscale="log", yscale="log", xlim=(intensity[0], intensity[-1]))
+    axes.set_xlabel(f"useful operations ({_OPERATIONS} an element) for each byte moved (counted)")
+    axes.set_ylabel("$10^{12}$ operations a second (modelled)")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    axes.legend(loc="lower right", frameon=False, fontsize=9)
+    return fig
+
+
+def _worst_stall(line: Timeline) -> str:
+    for wait in line.waits(Pipe.V)[:1]:
+        place = f"line {wait.site.line}: {shorten(wait.site.text.partition('  #')[0], 52)}"
+        return f"The vector pipe loses most, {wait.cycles:,.0f}, at {place}"
+    return "The vector pipe never waits"
+
+
+def _draw_core(axes: Axes, line: Timeline, low: float, high: float) -> set[str]:
+    """Draw the four lanes, and return the kinds of stall that they show."""
+    kinds = set()
+    visible = [span for span in line.spans if span.end > low and span.start < high]
+    for lane, pipe in enumerate(PIPE_LABELS):
+        spans, color = [span for span in visible if span.pipe == pipe], PIPE_COLORS[pipe.name]
+        if len(visible) > _MOST_BARS:
+            _draw_shares(axes, lane, spans, color, low, high)
+        else:
+            for stall in line.stalls:
+                # A pipe with nothing to do is idle, not stalled, until the scalar unit is late.
+                matters = pipe == Pipe.V or stall.cause not in ("issue", "scalar")
+                if stall.pipe == pipe and matters and stall.end > low and stall.start < high:
+                    kinds.add(kind := _STALL_KINDS[stall.cause])
+                    _draw_bar(axes, lane, stall, _STALL_COLORS[kind], low, high)
+            for span in spans:
+                _draw_bar(axes, lane, span, color, low, high)
+        share = f" {line.busy(pipe) / max(line.cycles, 1):.0%} busy"
+        axes.text(1, lane, share, transform=axes.get_yaxis_transform(), va="center", size=8)
+    axes.axvline(line.cycles, color=INK, lw=0.8, ls=":")
+    axes.set(xlim=(low, high), ylim=(len(PIPE_LABELS) - 0.5, -0.5))
+    axes.set_yticks(range(len(PIPE_LABELS)), list(PIPE_LABELS.values()), size=8)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    return kinds
+
+
+def _draw_bar(
+    axes: Axes, lane: int, event: Span | Stall, color: str, low: float, high: float
+) -> None:
+    start, end = max(event.start, low), min(event.end, high)
+    room = (end - start) / (high - low) * _CHARACTERS
+    working = isinstance(event, Span)
+    height = _BAR if working else _BAR * 0.6
+    edge = 0.5 if room > 1 else 0
+    corner = (start, lane - height / 2)
+    axes.add_artist(Rectangle(corner, end - start, height, fc=color, ec="w", lw=edge, snap=False))
+    place = f"line {event.site.line}"
+    options = [f"{event.name}, {place}", event.name] if isinstance(event, Span) else [place]
+    for label in [each for each in options if len(each) < room][:1]:
+        ink = "white" if working and event.pipe in (Pipe.MTE2, Pipe.V) else INK
+        axes.text((start + end) / 2, lane, label, ha="center", va="center", size=7, color=ink)
+
+
+def _draw_shares(
+    axes: Axes, lane: int, spans: list[Span], color: str, low: float, high: float
+) -> None:
+    """Fill the lane to the height of the pipe's busy share of each slice of time."""
+    times = np.array([(span.start, span.end) for span in spans] or [(low, low)])
+    worked = np.cumsum(times[:, 1] - times[:, 0])
+    edges = np.linspace(low, high, _SLICES + 1)
+    so_far = np.interp(edges, times.ravel(), np.repeat([0, *worked], 2)[1:-1])
+    bottom = lane + _BAR / 2
+    tops = bottom - _BAR * np.diff(so_far) / np.diff(edges)
+    axes.axhspan(bottom - _BAR, bottom, color="#f4f4f4", lw=0)
+    axes.stairs(tops, edges, baseline=bottom, fill=True, color=color)
