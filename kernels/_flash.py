@@ -1,0 +1,196 @@
+"""`softmax_flash()`, `softmax_flash_v2()` and `profile_flash()`."""
+
+import sys
+from dataclasses import replace
+from functools import lru_cache
+from math import prod
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import torch
+
+from npulab.trace import Run
+from softmax_kernels import _catalog, _tensors
+from softmax_kernels.flash_rules import BLOCK_BYTES, FLASH_DTYPES, MAX_TILE_COLUMNS
+
+if TYPE_CHECKING:
+    from npulab.kernel import Kernel
+
+#: 256 tiles: their sums are added one by one, and that many roundings stay within 2e-5.
+MAX_COLUMNS = 2**18
+
+
+class FlashResult(NamedTuple):
+    """One block's result. Each statistic has a last axis of 32 bytes, every element the same."""
+
+    dst: Any
+    row_max: Any
+    row_sum: Any
+    #: What to multiply all earlier output by; None on the first block.
+    exp_max: Any
+
+
+def softmax_flash(
+    src: Any, in_max: Any = None, in_sum: Any = None, *, stats_dtype: object = None
+) -> FlashResult:
+    """SoftmaxFlash V1 on one block of each row: `(dst, row_max, row_sum, exp_max)`.
+
+    `dst` is exp(src - row_max) / row_sum. Pass the last call's `row_max` and `row_sum` with the
+    next block, and multiply all earlier output by `exp_max`, the share that it keeps. A row whose
+    first block is all -inf gives NaN.
+
+    `src` is float16 or float32, with up to 262,144 columns on its last axis. The statistics have
+    the dtype of `in_max`; on a first block they are float32, unless `stats_dtype` is float16.
+    """
+    return _flash(1, src, in_max, in_sum, stats_dtype, runs=None)
+
+
+def softmax_flash_v2(
+    src: Any, in_max: Any = None, in_sum: Any = None, *, stats_dtype: object = None
+) -> FlashResult:
+    """SoftmaxFlash V2 on one block of each row: `(dst, row_max, row_sum, exp_max)`.
+
+    `dst` is exp(src - row_max), not yet divided. Multiply all earlier output by `exp_max`, which
+    is exp(in_max - row_max), and divide once by the last `row_sum`. Any block may be all -inf.
+    The arguments are those of `softmax_flash`.
+    """
+    return _flash(2, src, in_max, in_sum, stats_dtype, runs=None)
+
+
+def profile_flash(
+    src: Any,
+    in_max: Any = None,
+    in_sum: Any = None,
+    *,
+    version: int = 2,
+    stats_dtype: object = None,
+) -> Run:
+    """Run V1 or V2 on one block, and keep its output, UB map, listing and counts."""
+    if version not in (1, 2):
+        raise ValueError(f"version is {version!r}, but must be 1 or 2.")
+    runs: list[Run] = []
+    output = _flash(version, src, in_max, in_sum, stats_dtype, runs)
+    if not runs:
+        raise ValueError("src has no rows, so no kernel runs and there is nothing to profile.")
+    return replace(runs[0], output=output)
+
+
+def _flash(
+    version: int, src: Any, in_max: Any, in_sum: Any, stats_dtype: object, runs: list[Run] | None
+) -> FlashResult:
+    block = _checked_block(src)
+    leading, n_cols = block.shape[:-1], block.shape[-1] if block.ndim else 1
+    state = _checked_state(block, in_max, in_sum, stats_dtype)
+    n_rows, lanes = prod(leading), state[0].shape[-1]
+    rows = block.contiguous().view(n_rows, n_cols)
+    if n_cols == 0:  # a block with no columns counts as a masked one
+        rows = block.new_full((n_rows, 1), -torch.inf)
+    operands = [rows, *(each.contiguous().view(n_rows, lanes) for each in state)]
+
+    if n_rows == 0:
+        outputs = [torch.empty_like(each) for each in (*operands, operands[-1])]
+    else:
+        dtypes = _tensors.dtype_name(block), _tensors.dtype_name(state[0])
+        kernel = _kernel(n_rows, rows.shape[1], dtypes[0], version, dtypes[1])
+        if runs is None:
+            outputs = kernel(*operands)
+        else:
+            runs.append(kernel.profile(*operands))
+            outputs = runs[-1].output
+
+    dst = _tensors.like(src, outputs[0][:, :n_cols].reshape(block.shape))
+    row_max, row_sum, exp_max = (_tensors.like(src, s.view(*leading, lanes)) for s in outputs[1:])
+    return FlashResult(dst, row_max, row_sum, None if in_max is None else exp_max)
+
+
+def _checked(x: Any, name: str) -> torch.Tensor:
+    if hasattr(x, "dtype") and (dtype := _tensors.dtype_name(x)) not in FLASH_DTYPES:
+        raise TypeError(
+            f"{name} has dtype {dtype}, but SoftmaxFlash takes float16 or float32. "
+            "Convert it first, with .float() or .astype('float32')."
+        )
+    return _tensors.checked(x, name)
+
+
+def _checked_block(src: Any) -> torch.Tensor:
+    block = _checked(src, "src")
+    if block.ndim and block.shape[-1] > MAX_COLUMNS:
+        raise ValueError(
+            f"src has {block.shape[-1]:,} columns; the limit for one block is {MAX_COLUMNS:,}. "
+            "Split it, and pass each call's row_max and row_sum to the next."
+        )
+    if prod(block.shape[:-1]) * BLOCK_BYTES // 2 > _tensors.MAX_ELEMENTS:
+        raise ValueError(
+            f"src has {prod(block.shape[:-1]):,} rows; the limit is 2**26, because each has 32 "
+            "bytes in every statistic. Pass its rows in several smaller calls."
+        )
+    return block
+
+
+def _checked_state(
+    block: torch.Tensor, in_max: Any, in_sum: Any, stats_dtype: object
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The max and the sum so far. Before the first block, they are -inf and 0."""
+    if (in_max is None) != (in_sum is None):
+        raise ValueError(
+            "in_max and in_sum go together. Pass both, as the last call returned them, "
+            "or neither on the first block."
+        )
+    given = {}
+    if in_max is not None:
+        given = {"in_max": _checked(in_max, "in_max"), "in_sum": _checked(in_sum, "in_sum")}
+    dtypes = {name: _tensors.dtype_name(each) for name, each in given.items()}
+    if stats_dtype is not None:
+        dtypes["stats_dtype"] = getattr(stats_dtype, "__name__", str(stats_dtype))
+    chosen = {name.removeprefix("torch.") for name in dtypes.values()} or {"float32"}
+    if chosen not in ({"float32"}, {_tensors.dtype_name(block)}):
+        found = ", ".join(f"{name} is {dtype}" for name, dtype in dtypes.items())
+        raise TypeError(
+            f"{found}, and src is {_tensors.dtype_name(block)}. The statistics must all be "
+            "float32, or all float16 when src is. float32 suits either."
+        )
+
+    dtype = chosen.pop()
+    shape = (*block.shape[:-1], BLOCK_BYTES // FLASH_DTYPES[dtype])
+    if not given:
+        zeros = torch.zeros(shape, dtype=getattr(torch, dtype), device="cpu")
+        return torch.full_like(zeros, -torch.inf), zeros
+    for name, statistic in given.items():
+        _check_statistic(name, statistic, shape)
+    if (given["in_sum"] < 0).any():
+        raise ValueError(
+            "in_sum has negative values, which no sum of exponentials has. "
+            "Check the order: in_max comes first, then in_sum."
+        )
+    return given["in_max"], given["in_sum"]
+
+
+def _check_statistic(name: str, statistic: torch.Tensor, shape: tuple[int, ...]) -> None:
+    cure = f"Pass it as the last call returned it, or {name}[..., :1].expand({shape})."
+    if statistic.shape != shape:
+        raise ValueError(
+            f"{name} has shape {tuple(statistic.shape)}, but must have {shape}: "
+            f"one 32-byte block for each row of src. {cure}"
+        )
+    first = statistic[..., :1]
+    if not ((statistic == first) | (statistic.isnan() & first.isnan())).all():
+        raise ValueError(f"{name} must hold one value in all 32 bytes of each row. {cure}")
+
+
+def _kernel(n_rows: int, n_cols: int, *options: object) -> "Kernel":
+    name = "flash" if n_cols <= MAX_TILE_COLUMNS else "flash_wide"
+    texts = (_catalog.path_of(file).read_text("utf-8-sig") for file in (name, "flash_tiles"))
+    return _compiled(name, *texts, n_rows, n_cols, *options)
+
+
+@lru_cache(maxsize=64)
+def _compiled(name: str, text: str, tiles_text: str, *args: object) -> "Kernel":
+    kernel: Kernel = _module(name, text, tiles_text).build(*args)
+    return kernel
+
+
+@lru_cache(maxsize=4)
+def _module(name: str, text: str, tiles_text: str) -> ModuleType:
+    """The kernel's file, run afresh when it or the blocks that it imports have been edited."""
+    sys.modules[f"{__package__}.flash_tiles"] = _catalog._module("flash_tiles", tiles_text)
+    return _catalog._module.__wrapped__(name, text)
