@@ -1,0 +1,11 @@
+"""The exercises: `show` and `check` for notebooks, `check_file` for scripts.
+
+Importing this is quick. Torch and TileLang are loaded only when there is a solution to run.
+"""
+
+from softmax_course.exercises.catalog import Task, identify, tasks
+from softmax_course.exercises.checker import check_file, warm_up
+from softmax_course.exercises.notebook import check, load, show
+from softmax_course.exercises.result import Result
+
+__all__ = ["Result", "Task", "check", "check_file", "identify", "load", "show", "tasks", "warm_up"]

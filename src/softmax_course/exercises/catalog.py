@@ -1,0 +1,80 @@
+"""The exercises by name. This imports nothing heavy, so listing them is quick."""
+
+import json
+import re
+import unicodedata
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
+
+#: Written by tools/make_exercises.py, from solutions/.
+TASKS_FILE = Path(__file__).with_name("tasks.json")
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a learner is told about one exercise."""
+
+    name: str
+    title: str
+    #: The paragraphs of the file's docstring: the task, its goal and its size.
+    text: tuple[str, ...]
+    hints: tuple[str, ...]
+    #: The fingerprint of the file as it is handed out.
+    starter: str
+
+    @property
+    def lesson(self) -> str:
+        return self.name[:2]
+
+    @property
+    def file(self) -> str:
+        return f"{self.name}.py"
+
+
+class UnknownExerciseError(ValueError):
+    """A name is neither an exercise's nor a lesson's."""
+
+
+@cache
+def tasks() -> dict[str, Task]:
+    """Every exercise by its name, in teaching order."""
+    return {
+        name: Task(name, task["title"], tuple(task["text"]), tuple(task["hints"]), task["starter"])
+        for name, task in json.loads(TASKS_FILE.read_text(encoding="utf-8")).items()
+    }
+
+
+def identify(path: str | Path) -> Task | None:
+    """The exercise that a file is named after, even as `Li Lei 02_Half-UB (1).py.txt`."""
+    words = re.sub(r"[\s-]", "_", unicodedata.normalize("NFKC", Path(path).name).lower())
+    named = [name for name in tasks() if re.search(rf"(?<![0-9]){name}(?![a-z])", words)]
+    return tasks()[max(named, key=len)] if named else None
+
+
+def select(which: str | int) -> list[Task]:
+    """A lesson's exercises by its number, or one exercise by its name."""
+    word = str(which).strip()
+    if lesson := [task for task in tasks().values() if task.lesson == word.zfill(2)]:
+        return lesson
+    if task := identify(word):
+        return [task]
+    raise UnknownExerciseError(unknown(word))
+
+
+def unknown(word: str) -> str:
+    """Say that nothing has this name, and what may have been meant."""
+    stem = Path(word).stem
+    close = get_close_matches(stem.lower(), tasks(), n=1)
+    near = close or [name for name in tasks() if name[:2] == stem[:2]]
+    advice = f"Did you mean {' or '.join(near)}?" if near else "`softmax-course check` lists them."
+    return f"No exercise is named {stem!r}. {advice}"
+
+
+def exercise_folder() -> Path | None:
+    """The learner's exercises, seen from a notebook, the course's root or the folder itself."""
+    for folder in (Path("exercises"), Path("../exercises"), Path()):
+        if any((folder / task.file).is_file() for task in tasks().values()):
+            return folder
+    return None

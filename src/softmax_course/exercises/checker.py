@@ -1,0 +1,150 @@
+"""Checks one exercise, and turns whatever happens into a `Result`."""
+
+import contextvars
+import linecache
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from npulab.errors import KernelError, Site
+from softmax_course.exercises import guard, source
+from softmax_course.exercises.catalog import Task, identify, unknown
+from softmax_course.exercises.result import Rejected, Result
+from softmax_course.exercises.submission import Submission
+
+_MODULE = "learner_exercise"
+_MAX_MESSAGE = 300
+
+
+def check_file(path: str | Path, *, force: bool = False) -> Result:
+    """Check the exercise that the file is named after. `force` runs even an untouched file."""
+    path = Path(path)
+    task = identify(path)
+    if task is None:
+        advice = "An exercise is known by its file's name, so keep that as it was handed out."
+        return Result(path.name, "failed", unknown(path.name), advice)
+    try:
+        text = source.read(path)
+        if not text.strip():
+            return Result(task.name, "unsolved", "The file is empty.")
+        if source.fingerprint(text) == task.starter and not force:
+            return Result(task.name, "unsolved")
+    except FileNotFoundError:
+        return Result(task.name, "missing", f"There is no file {path.name}.")
+    except SyntaxError as error:
+        return _syntax_error(task, error)
+    except (OSError, ValueError, RecursionError, MemoryError) as error:
+        why = error.strerror if isinstance(error, OSError) else error
+        return Result(task.name, "failed", f"{path.name} cannot be read: {why}")
+
+    name = source.register(text, task.file)
+    # Dataclasses and `inspect` look a module up by its name.
+    module = sys.modules[_MODULE] = ModuleType(_MODULE)
+    module.__file__ = str(path.absolute())
+
+    def load() -> Submission:
+        with guard.time_limit():
+            source.execute(text, name, module)
+        return Submission(vars(module), name)
+
+    try:
+        return _judge(task, load, name, path)
+    finally:
+        sys.modules.pop(_MODULE, None)
+
+
+def check_functions(task: Task, *functions: Callable[..., Any]) -> Result:
+    """Check functions that are defined already: each by its name, or a single one by any name."""
+    names = {getattr(function, "__name__", ""): function for function in functions}
+    if len(functions) == 1:
+        names[_checks()[task.name].entry] = functions[0]
+    code = getattr(getattr(functions[0], "__wrapped__", functions[0]), "__code__", None)
+    return _judge(task, lambda: Submission(names), code.co_filename if code else "", None)
+
+
+def warm_up() -> None:
+    """Import torch and TileLang now, so that no time limit has to pay for them."""
+    _checks()
+
+
+def _checks() -> dict[str, Any]:
+    checks: dict[str, Any] = import_module("softmax_course.exercises.checks").CHECKS
+    return checks
+
+
+def _judge(task: Task, load: Callable[[], Submission], file: str, path: Path | None) -> Result:
+    check, printed = _checks()[task.name], guard.Printed()
+    try:
+        with guard.contained(printed), guard.neighbours_importable(path):
+            # In a copy of the context, so that options which the file sets end with its check.
+            result = Result(
+                task.name, "passed", contextvars.copy_context().run(lambda: check(load()))
+            )
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        result = _explain(task, error, file)
+    if result.status == "failed" and (text := printed.text):
+        shown = "\n".join(f"    {line}" for line in text.splitlines()[:12])
+        return replace(
+            result, details=f"{result.details}\nYour code printed:\n{shown}".lstrip("\n")
+        )
+    return result
+
+
+def _explain(task: Task, error: BaseException, file: str) -> Result:
+    for each in _chain(error):
+        if isinstance(each, NotImplementedError) and str(each).startswith(source.BLANK):
+            left = str(each).removeprefix(source.BLANK).lstrip(": ")
+            advice = "Replace the `raise NotImplementedError` line with your code."
+            return Result(task.name, "unsolved", f"A blank is left: {left}", advice)
+    if isinstance(error, Rejected):
+        return Result(task.name, "failed", error.reason, error.details)
+    if isinstance(error, KernelError):
+        reason, _, details = error.report.partition("\n")
+        return Result(task.name, "failed", reason, details)
+    if isinstance(error, SyntaxError) and error.filename == file:
+        return _syntax_error(task, error)
+
+    where, advice = _last_line(error, file), ""
+    if isinstance(error, guard.TimeUp):
+        reason = "The code does not finish."
+        advice = f"It was stopped after {guard.STEP_SECONDS:g} s of work. Look for an endless loop."
+    elif isinstance(error, SystemExit):
+        reason = "The code exits before it can be checked."
+        advice = 'Put your own trial runs under `if __name__ == "__main__":`.'
+    else:
+        message = " ".join(str(error).split())[:_MAX_MESSAGE]
+        reason = f"{type(error).__name__}: {message}".removesuffix(": ")
+        if isinstance(error, ImportError) and (error.name or "").startswith("torch_npu"):
+            advice = "The checker runs the kernel on the virtual core, so it needs no torch_npu."
+    return Result(task.name, "failed", reason, "\n".join(filter(None, [where, advice])))
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__context__
+
+
+def _last_line(error: BaseException, file: str) -> str:
+    """The innermost line of the learner's own that the error passed through."""
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if frame.f_code.co_filename == file and line and linecache.getline(file, line):
+            site = Site.at(file, line, frame.f_code.co_name)
+            return f"At {site}:\n    {site.text}"
+    return ""
+
+
+def _syntax_error(task: Task, error: SyntaxError) -> Result:
+    line = (error.text or "").rstrip()
+    details = f"    {line.strip()[:_MAX_MESSAGE]}" if line else ""
+    if not line.isascii() and "invalid" in error.msg and "character" in error.msg:
+        details += "\nRetype that character with a Latin keyboard layout."
+    where = f" on line {error.lineno}" if error.lineno else ""
+    return Result(task.name, "failed", f"{type(error).__name__}{where}: {error.msg}", details)

@@ -1,0 +1,221 @@
+"""Runs a learner's kernel on the virtual core, and holds it to a reference and to goals.
+
+The learner's `build` never sees an input, and never runs the kernel: it only hands one over.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import torch
+
+import npulab
+import npulab.a2  # TileLang takes seconds to import, which must not count against a time limit
+from npulab.kernel import Kernel
+from npulab.program import walk
+from npulab.trace import Run
+from softmax_course import accuracy
+from softmax_course.exercises.checks import mismatch
+from softmax_course.exercises.checks.inputs import Values
+from softmax_course.exercises.guard import time_limit
+from softmax_course.exercises.result import Rejected
+from softmax_course.exercises.submission import Submission
+
+#: One kernel gets two different inputs, so that no built-in answer can be right.
+_SEEDS = (0, 1)
+_MAX_SHRINKS = 16
+
+
+@dataclass(frozen=True)
+class Case:
+    """One input, and the mistake that most often fails it when the cases before it pass."""
+
+    n_rows: int
+    n_cols: int
+    #: One for each input tensor; the last serves all that remain.
+    values: Values | tuple[Values, ...]
+    about: str
+    cause: str
+    dtype: str = "float32"
+    #: Further arguments of `build`, which the reference gets too.
+    extra: tuple[Any, ...] = ()
+
+    @property
+    def args(self) -> tuple[Any, ...]:
+        return (self.n_rows, self.n_cols, self.dtype, *self.extra)
+
+    def __str__(self) -> str:
+        return f"build({', '.join(map(repr, self.args))})".replace("'", '"')
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A case that came out right."""
+
+    case: Case
+    run: Run
+    submission: Submission
+
+
+#: Raises `Rejected`, or says what was achieved.
+Goal: TypeAlias = Callable[[Sequence[Trial]], str]
+
+
+class _Failed(Rejected):
+    """A case went wrong. `kind` tells whether a smaller one fails in the same way."""
+
+    kind: object = None
+
+
+@dataclass(frozen=True)
+class KernelCheck:
+    #: From the inputs in float64, and a case's `extra`, to the output or outputs.
+    reference: Callable[..., Any]
+    #: From the plainest to the hardest.
+    cases: Sequence[Case]
+    goals: Sequence[Goal] = ()
+    inputs: tuple[str, ...] = ("x",)
+    outputs: tuple[str, ...] = ("y",)
+    #: Where terms cancel, the rule is applied to their size, and not to the small result's.
+    term_size: Callable[..., Any] | None = None
+    #: The task promises that the rows and the columns are multiples of these.
+    multiples: tuple[int, int] = (1, 1)
+    #: Files of `softmax_kernels` whose building blocks the kernel may call.
+    lent: tuple[str, ...] = ()
+    entry = "build"
+
+    def __call__(self, submission: Submission) -> str:
+        trials = []
+        kernels: dict[tuple[Any, ...], Kernel] = {}
+        for case in self.cases:
+            try:
+                trials.append(Trial(case, self._try(submission, case, kernels), submission))
+            except _Failed as failure:
+                raise self._smallest(submission, case, failure) from None
+        achieved = [goal(trials) for goal in self.goals]
+        return "; ".join([f"{len(trials)} cases are right", *filter(None, achieved)]) + "."
+
+    def draw(self, case: Case, seed: int) -> list[torch.Tensor]:
+        generator = torch.Generator().manual_seed(seed)
+        values = case.values if isinstance(case.values, tuple) else (case.values,)
+        makers = [values[min(i, len(values) - 1)] for i in range(len(self.inputs))]
+        dtype = getattr(torch, case.dtype)
+        return [make(generator, case.n_rows, case.n_cols).to(dtype) for make in makers]
+
+    def _try(self, submission: Submission, case: Case, kernels: dict[Any, Kernel]) -> Run:
+        try:
+            if case.args not in kernels:
+                kernels[case.args] = self._build(submission, case)
+            for seed in _SEEDS:
+                run = self._run(kernels[case.args], case, self.draw(case, seed))
+        except (npulab.KernelSourceError, npulab.UnsupportedError) as error:
+            if not kernels:  # nothing to do with the input
+                raise
+            raise _fault(case, error) from None
+        except npulab.KernelError as error:
+            raise _fault(case, error) from None
+        return run
+
+    def _build(self, submission: Submission, case: Case) -> Kernel:
+        kernel = submission.call(self.entry, *case.args)
+        kind = type(kernel)
+        ours = isinstance(kernel, Kernel) and kind.__module__.startswith("npulab.")
+        if not ours or any(callable(getattr(kind, name, None)) for name in vars(kernel)):
+            what = "None" if kernel is None else f"a {kind.__name__}"
+            raise Rejected(
+                f"`build` returns {what}, not a kernel just as the compiler made it.",
+                "The checker launches the kernel itself: only what its instructions write counts.",
+                cause="the decorator above `build`, or the `return` at its end, has been changed.",
+            )
+        sites = [kernel.program.site, *(stmt.site for stmt, _ in walk(kernel.program.body))]
+        submission.refuse_borrowed((site.file for site in sites), self.lent)
+        compiled: Kernel = kernel
+        return compiled
+
+    def _run(self, kernel: Kernel, case: Case, inputs: list[torch.Tensor]) -> Run:
+        given = [tensor.clone() for tensor in inputs]
+        strict = npulab.options(
+            faults="raise", half_overflow="inf", seed=0, progress=False, on_run=None
+        )
+        try:
+            with strict, time_limit():
+                run = kernel.profile(*given)
+        except npulab.KernelArgumentError as error:
+            raise self._wrong_signature(case, error.summary) from None
+        for name, before, after in zip(self.inputs, inputs, given, strict=True):
+            if not torch.equal(before.view(torch.uint8), after.view(torch.uint8)):
+                raise Rejected(
+                    f"The kernel changes its input {name}.",
+                    cause="a copy goes the wrong way. T.copy takes its source first.",
+                )
+        self._compare(case, inputs, run.output if isinstance(run.output, list) else [run.output])
+        return run
+
+    def _compare(self, case: Case, inputs: list[torch.Tensor], outputs: list[Any]) -> None:
+        wide = [tensor.double() for tensor in inputs]
+        expected = _several(self.reference(*wide, *case.extra))
+        if len(outputs) != len(expected) or outputs[0] is None:
+            raise self._wrong_signature(case, "it returns another number of tensors.")
+        for name, got, exact in zip(self.outputs, outputs, expected, strict=True):
+            if (got.shape, got.dtype) != (exact.shape, inputs[0].dtype):
+                found = f"{name} is {tuple(got.shape)} in {got.dtype}"
+                raise self._wrong_signature(
+                    case, f"{found}, not {tuple(exact.shape)} in {inputs[0].dtype}."
+                )
+            wrong = accuracy.error_ratio(got, exact) > 1
+            if self.term_size:
+                slack = accuracy.FLOAT32_TOLERANCE * self.term_size(*wide, *case.extra)
+                slack = slack + accuracy.allowed_error(exact, got.dtype)
+                wrong &= ~(exact.isfinite() & ((got.double() - exact).abs() <= slack))
+            if wrong.any():
+                failure = _Failed(
+                    f"Wrong values from {case}.",
+                    f"Smallest failing input: {case.n_rows:,} x {case.n_cols:,}, {case.about}.",
+                    mismatch.table(zip(self.inputs, inputs, strict=True), name, got, exact, wrong),
+                    mismatch.pattern(got, exact, wrong),
+                    cause=case.cause,
+                )
+                raise failure
+
+    def _wrong_signature(self, case: Case, problem: str) -> Rejected:
+        return Rejected(
+            f"The kernel from {case} does not fit the task: {problem}",
+            f"It must take {', '.join(self.inputs)} and make {', '.join(self.outputs)}.",
+            cause="its parameters, or `out_idx`, differ from those that were handed out.",
+        )
+
+    def _smallest(self, submission: Submission, case: Case, failure: _Failed) -> _Failed:
+        """Halve the rows and the columns for as long as the case fails in the same way."""
+        for _ in range(_MAX_SHRINKS):
+            for smaller in self._halves(case):
+                try:
+                    self._try(submission, smaller, {})
+                except _Failed as again:
+                    if again.kind == failure.kind:
+                        case, failure = smaller, again
+                        break
+                except Exception:  # another mistake, to be met once this one is mended
+                    continue
+            else:
+                break
+        return failure
+
+    def _halves(self, case: Case) -> Iterator[Case]:
+        row_step, column_step = self.multiples
+        for n_rows in dict.fromkeys([row_step, case.n_rows // 2 // row_step * row_step]):
+            if 0 < n_rows < case.n_rows:
+                yield replace(case, n_rows=n_rows)
+        # A single column would hide what a reduction does.
+        if (n_cols := case.n_cols // 2 // column_step * column_step) > 1:
+            yield replace(case, n_cols=n_cols)
+
+
+def _fault(case: Case, error: npulab.KernelError) -> _Failed:
+    reason, _, report = error.report.partition("\n")
+    failure = _Failed(reason, f"Smallest failing input: {case}.", report)
+    failure.kind = (type(error), error.sites)
+    return failure
+
+
+def _several(outputs: Any) -> tuple[torch.Tensor, ...]:
+    return outputs if isinstance(outputs, tuple) else (outputs,)

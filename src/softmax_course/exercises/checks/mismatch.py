@@ -1,0 +1,65 @@
+"""Expected against got, in a few lines that a learner can check by hand."""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+
+_SHOWN = 6
+
+
+def table(
+    inputs: Iterable[tuple[str, torch.Tensor]],
+    name: str,
+    got: torch.Tensor,
+    exact: torch.Tensor,
+    wrong: torch.Tensor,
+) -> str:
+    """The elements around the first wrong one, which is marked."""
+    row, column = (int(index) for index in wrong.nonzero()[0])
+    first = max(min(column - _SHOWN // 2, got.shape[1] - _SHOWN), 0)
+    window = slice(first, first + _SHOWN)
+    digits = _digits_to_tell_apart(float(got[row, column]), float(exact[row, column]))
+
+    def line(label: str, tensor: torch.Tensor, with_place: bool = True) -> list[str]:
+        index = row if len(tensor) == len(got) else 0
+        values = tensor[index, window].tolist()
+        more = ["..."] if tensor.shape[1] > window.stop else []
+        place = f"[{index}, {first}:{first + len(values)}]" if with_place else ""
+        return [label + place, *(f"{value:.{digits}g}" for value in values), *more]
+
+    rows = [line(label, tensor) for label, tensor in inputs]
+    rows += [line(f"expected {name}", exact), line("got", got, with_place=False)]
+    rows.append(["", *("^" if bad else "" for bad in wrong[row, window])])
+    count = f"Wrong: {int(wrong.sum()):,} of {wrong.numel():,}, first at {name}[{row}, {column}]."
+    return "\n".join([*_aligned(rows), count])
+
+
+def pattern(got: torch.Tensor, exact: torch.Tensor, wrong: torch.Tensor) -> str:
+    """What the wrong values have in common, if anything."""
+    bad, good = got.double()[wrong], exact[wrong]
+    if not got.any():
+        return "Every element of the output is 0."
+    if bad.isnan().any():
+        return "NaN comes from inf - inf, inf / inf, 0 / 0, 0 * inf, or ln or sqrt of a negative."
+    if bad.isinf().any():
+        return "An infinity comes from an overflow, a division by 0, or ln(0)."
+    if ((bad - good).abs() <= 0.01 * good.abs()).all():
+        return "The values are within 1%, but further off than the accuracy rule allows."
+    row = int(wrong.nonzero()[0, 0])
+    factors = got[row].double() / exact[row]
+    if len(factors) > 1 and factors[0] != 0 and torch.allclose(factors, factors[0], rtol=1e-3):
+        return f"The whole of row {row} is {float(factors[0]):.3g} times what it should be."
+    return ""
+
+
+def _digits_to_tell_apart(a: float, b: float) -> int:
+    return next((n for n in range(4, 9) if f"{a:.{n - 1}g}" != f"{b:.{n - 1}g}"), 9)
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    n_columns = max(map(len, rows))
+    widths = [max(len(row[i]) for row in rows if i < len(row)) for i in range(n_columns)]
+    return [
+        "  ".join(["", row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        for row in rows
+    ]

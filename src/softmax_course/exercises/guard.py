@@ -1,0 +1,103 @@
+"""Runs a learner's code so that a slip in it ends one check, and nothing else."""
+
+import io
+import os
+import signal
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from pathlib import Path
+
+#: Seconds of CPU time for one step: loading the file, or building and running one kernel.
+STEP_SECONDS = 10.0
+#: Waiting uses no CPU, so the clock has a limit too: a loose one, as the machine may be busy.
+_CLOCK_FACTOR = 12
+_TICK = 0.05
+_MAX_PRINTED = 2000
+
+
+class TimeUp(BaseException):
+    """Not an `Exception`, so that `except Exception` in the learner's loop lets it through."""
+
+
+class Printed(io.StringIO):
+    """Keeps the start of what was printed."""
+
+    text = ""
+
+    def write(self, text: str) -> int:
+        self.text += text[: _MAX_PRINTED - len(self.text)]
+        return len(text)
+
+    def reconfigure(self, **settings: object) -> None:
+        """Scripts written on Windows often begin by setting the encoding of their output."""
+
+
+@contextmanager
+def time_limit() -> Iterator[None]:
+    """Raise `TimeUp` in the block, over and over, once it has run too long.
+
+    Python handles signals in the main thread alone, so other threads have no limit.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    cpu_end = time.thread_time() + STEP_SECONDS
+    clock_end = time.monotonic() + STEP_SECONDS * _CLOCK_FACTOR
+    running = True
+
+    def tick(*_: object) -> None:
+        if running and (time.thread_time() > cpu_end or time.monotonic() > clock_end):
+            raise TimeUp
+
+    handler = signal.signal(signal.SIGALRM, tick)
+    timer = signal.setitimer(signal.ITIMER_REAL, _TICK, _TICK)
+    try:
+        yield
+    finally:
+        running = False
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, handler)
+        signal.setitimer(signal.ITIMER_REAL, *timer)
+
+
+@contextmanager
+def contained(printed: Printed) -> Iterator[None]:
+    """Catch prints and warnings, give `input` nothing to wait for, and undo a change of folder."""
+    stdin, argv, folder = sys.stdin, sys.argv, Path.cwd()
+    sys.stdin, sys.argv = io.StringIO(), argv[:1]
+    try:
+        with redirect_stdout(printed), redirect_stderr(printed), warnings.catch_warnings():
+            warnings.simplefilter("default")
+            warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}")
+            yield
+    finally:
+        sys.stdin, sys.argv = stdin, argv
+        with suppress(OSError):
+            os.chdir(folder)
+
+
+@contextmanager
+def neighbours_importable(path: Path | None) -> Iterator[None]:
+    """Let a file import those beside it, as they are now, and forget them afterwards."""
+    if path is None:
+        yield
+        return
+    folder = path.resolve().parent
+    saved = sys.path[:], sys.dont_write_bytecode
+    known = set(sys.modules)
+    sys.path.append(str(folder))
+    sys.path_importer_cache.pop(str(folder), None)
+    # Cached bytecode is judged by size and by the second, so it can miss a quick edit.
+    sys.dont_write_bytecode = True
+    try:
+        yield
+    finally:
+        sys.path[:], sys.dont_write_bytecode = saved
+        for name in set(sys.modules) - known:
+            file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+            if file and Path(file).parent == folder:
+                del sys.modules[name]

@@ -1,0 +1,106 @@
+"""Exercises in a notebook. What these show holds no path or time, so it repeats exactly."""
+
+import re
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from html import escape
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from softmax_course.exercises import source
+from softmax_course.exercises.catalog import Task, exercise_folder, select
+from softmax_course.exercises.checker import check_file, check_functions
+from softmax_course.exercises.result import Result
+
+
+@dataclass(frozen=True, repr=False)
+class Sheet:
+    """Tasks, with links to their files and hints that open one at a time."""
+
+    tasks: Sequence[Task]
+    folder: Path
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{task.name}: {task.title}" for task in self.tasks)
+
+    def _repr_html_(self) -> str:
+        return "\n".join(map(self._task_html, self.tasks))
+
+    def _task_html(self, task: Task) -> str:
+        link = f'<a href="{escape((self.folder / task.file).as_posix())}">{task.file}</a>'
+        hints = ""
+        # Each hint lies inside the one before it.
+        for number, hint in reversed(list(enumerate(task.hints, 1))):
+            summary = f"<summary>Hint {number} of {len(task.hints)}</summary>"
+            hints = f"<details>{summary}{_paragraph(hint)}{hints}</details>"
+        paragraphs = "".join(map(_paragraph, task.text))
+        return f"<p><b>{link}: {escape(task.title)}</b></p><blockquote>{paragraphs}{hints}</blockquote>"
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """The results of some checks. It is true if all passed."""
+
+    results: Sequence[Result]
+
+    def __bool__(self) -> bool:
+        return all(result.passed for result in self.results)
+
+    def __repr__(self) -> str:
+        return "\n".join(map(str, self.results))
+
+
+def show(which: str | int) -> Sheet:
+    """The tasks of a lesson, such as "02", or of one exercise, such as "02_half_ub"."""
+    return Sheet(select(which), exercise_folder() or Path("../exercises"))
+
+
+def check(which: str | int, *functions: Callable[..., Any], force: bool = False) -> Report:
+    """Check a lesson's files, or one exercise's, as they are on disk now.
+
+    `check("02_half_ub", build)` checks a function from a cell instead of the file.
+    `force` runs a file that you have not changed yet, to show what is wrong with it.
+    """
+    if not functions:
+        return Report([check_file(_path(task), force=force) for task in select(which)])
+    for function in functions:
+        if not callable(function) or hasattr(function, "layout"):
+            raise TypeError("Pass the function itself, without calling it: check(name, build).")
+    return Report([check_functions(_one(which), *functions)])
+
+
+def load(name: str) -> ModuleType:
+    """An exercise's file as it is now, to experiment with: `load("08_tail").build(...)`."""
+    task = _one(name)
+    path = _path(task)
+    text = source.read(path)
+    module = sys.modules[f"exercise_{task.name}"] = ModuleType(f"exercise_{task.name}")
+    module.__file__ = str(path.absolute())
+    source.execute(text, source.register(text, task.file), module)
+    return module
+
+
+def _one(which: str | int) -> Task:
+    chosen = select(which)
+    if len(chosen) > 1:
+        raise ValueError(f"Name one exercise: {', '.join(task.name for task in chosen)}.")
+    return chosen[0]
+
+
+def _path(task: Task) -> Path:
+    folder = exercise_folder()
+    if folder is None:
+        raise FileNotFoundError(
+            "There is no folder `exercises` in this notebook's folder, or beside it. "
+            "`softmax-course start DIR` lays out the lessons and the exercises together."
+        )
+    return folder / task.file
+
+
+def _paragraph(text: str) -> str:
+    if text.startswith(" "):
+        return f"<pre>{escape(text)}</pre>"
+    with_code = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
+    return f"<p>{with_code}</p>"

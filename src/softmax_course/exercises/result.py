@@ -1,0 +1,37 @@
+"""What a check finds."""
+
+import textwrap
+from dataclasses import dataclass
+from typing import Literal
+
+Status = Literal["passed", "failed", "unsolved", "missing"]
+_WIDTH = 96
+
+
+@dataclass(frozen=True)
+class Result:
+    #: The exercise's name; or the file's, if it is named after no exercise.
+    name: str
+    status: Status
+    #: One line.
+    reason: str = ""
+    #: The smallest failing input, expected against got, and the likely cause.
+    details: str = ""
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"
+
+    def __str__(self) -> str:
+        head = f"{self.name}: {self.status}. {self.reason}".rstrip()
+        return "\n".join([head, *textwrap.indent(self.details, "    ").splitlines()])
+
+
+class Rejected(Exception):
+    """The solution is wrong, or misses its goal."""
+
+    def __init__(self, reason: str, *details: str, cause: str = "") -> None:
+        super().__init__(reason)
+        self.reason = reason
+        likely = textwrap.fill(f"Likely cause: {cause}", _WIDTH) if cause else ""
+        self.details = "\n".join(part for part in (*details, likely) if part)

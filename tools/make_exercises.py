@@ -1,0 +1,125 @@
+"""Generate exercises/ and the checker's list of tasks from solutions/.
+
+    python -m tools.make_exercises [--check]
+
+docs/exercises.md describes the marks in a solution.
+"""
+
+import argparse
+import ast
+import json
+import re
+import sys
+import textwrap
+from pathlib import Path
+from typing import Any
+
+from softmax_course.exercises.catalog import TASKS_FILE
+from softmax_course.exercises.source import BLANK, fingerprint
+
+ROOT = Path(__file__).parent.parent
+_PART = re.compile(
+    r"^(?P<indent> *)# BEGIN SOLUTION(?:: (?P<todo>.*))?\n(?P<solution>(?:.*\n)*?)"
+    r"(?: *# STARTER\n(?P<starter>(?:.*\n)*?))? *# END SOLUTION\n",
+    re.MULTILINE,
+)
+_HINT = re.compile(r"^# HINT: (.*\n(?:#  .*\n)*)", re.MULTILINE)
+_STEP = re.compile(r"^# STEP: (\d+)\n", re.MULTILINE)
+
+
+def exercise_text(solution: str) -> str:
+    """The file as it is handed out: no solution, and no hints."""
+    text = _PART.sub(_starter, _STEP.sub("", _HINT.sub("", solution))).rstrip() + "\n"
+    if codes := _unused_until_solved(text):
+        text += f"\n\n# Some names are unused until your code uses them.\n# ruff: noqa: {codes}\n"
+    return text
+
+
+def _starter(part: re.Match[str]) -> str:
+    indent, todo = part["indent"], part["todo"]
+    if part["starter"] is not None:
+        code = re.sub(r"(?m)^( *)# ?", r"\1", part["starter"])
+        return (f"{indent}# {BLANK}: {todo}\n" if todo else "") + re.sub(r"(?m) +$", "", code)
+    return f'{indent}raise NotImplementedError("{BLANK}: {todo}")\n' if todo else ""
+
+
+def _unused_until_solved(text: str) -> str:
+    nodes = list(ast.walk(ast.parse(text)))
+    codes = set()
+    for scope in nodes:
+        if not isinstance(scope, ast.Module | ast.FunctionDef):
+            continue
+        inside = list(ast.walk(scope))
+        used = {n.id for n in inside if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
+        for node in inside:
+            match node:
+                case ast.alias() if (node.asname or node.name) not in used:
+                    codes.add("F401")
+                case ast.Assign(targets=[ast.Name(id=name)]) if name not in used:
+                    codes |= {"F841"} if isinstance(scope, ast.FunctionDef) else set()
+    return ", ".join(sorted(codes))
+
+
+def _task(path: Path, solution: str, exercise: str) -> dict[str, Any]:
+    title, *paragraphs, command = (ast.get_docstring(ast.parse(solution)) or "\n\n").split("\n\n")
+    hints = [" ".join(hint.replace("\n#", " ").split()) for hint in _HINT.findall(solution)]
+    text = [each if each.startswith(" ") else " ".join(each.split()) for each in paragraphs]
+    needs = {
+        "a paragraph that starts with `Goal:`": any(each.startswith("Goal:") for each in text),
+        "a paragraph that starts with `Size:`": any(each.startswith("Size:") for each in text),
+        "its check command last in the docstring": f"check exercises/{path.name}" in command,
+        "at least two hints": len(hints) > 1,
+        "a part marked as the solution": fingerprint(solution) != fingerprint(exercise),
+        "marks that pair up": "SOLUTION" not in exercise,
+    }
+    if lacking := [need for need, met in needs.items() if not met]:
+        raise SystemExit(textwrap.fill(f"solutions/{path.name} needs {'; '.join(lacking)}.", 100))
+    return {"title": title, "text": text, "hints": hints, "starter": fingerprint(exercise)}
+
+
+def _teaching_order(path: Path) -> tuple[str, int, str]:
+    step = _STEP.search(path.read_text(encoding="utf-8"))
+    return path.name[:2], int(step[1]) if step else 0, path.name
+
+
+def generated(root: Path = ROOT) -> dict[Path, str]:
+    """Every generated file, with the text that it should hold."""
+    files, tasks = {}, {}
+    for path in sorted(root.glob("solutions/*.py"), key=_teaching_order):
+        solution = path.read_text(encoding="utf-8")
+        exercise = files[root / "exercises" / path.name] = exercise_text(solution)
+        tasks[path.stem] = _task(path, solution, exercise)
+    listing = root / "src/softmax_course/exercises" / TASKS_FILE.name
+    return files | {listing: json.dumps(tasks, indent=1, ensure_ascii=False) + "\n"}
+
+
+def drifted(root: Path = ROOT) -> list[Path]:
+    """The generated files that are missing, differ, or have no solution."""
+    files = generated(root)
+    strays = [path for path in root.glob("exercises/*.py") if path not in files]
+    return strays + [
+        path
+        for path, text in files.items()
+        if not path.is_file() or path.read_text(encoding="utf-8") != text
+    ]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Generate exercises/ from solutions/.")
+    parser.add_argument("--check", action="store_true", help="change nothing; exit 1 on any drift")
+    check = parser.parse_args().check
+    files, stale = generated(), drifted()
+    for path in stale:
+        name = path.relative_to(ROOT)
+        if path not in files:
+            print(f"{name} has no solution: remove it, or add one")
+        elif check:
+            print(f"{name} differs from what solutions/ gives")
+        else:
+            path.write_text(files[path], encoding="utf-8")
+            print(f"wrote {name}")
+    return int(bool(drifted()))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
