@@ -1,6 +1,7 @@
 """Issued instructions as text."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,9 @@ def describe(issued: Issued, layout: Layout) -> tuple[str, str, str]:
     """An instruction's pipe, name and operands."""
     if isinstance(issued, Step):
         sources = ", ".join(_operand(source, layout) for source in issued.sources)
-        operands = f"{_operand(issued.out, layout)} <- {sources}"
+        operands = _operand(issued.out, layout) + (f" <- {sources}" if sources else "")
+        if issued.out.buffer.space == "register" and len(issued.out.shape) > 1:
+            operands += f"  ({prod(issued.out.shape[:-1]):,} times)"
         return issued.instruction.pipe.name, issued.instruction.name, operands
     return _describe_sync(issued)
 
@@ -29,6 +32,12 @@ def describe(issued: Issued, layout: Layout) -> tuple[str, str, str]:
 def _describe_sync(sync: Sync) -> tuple[str, str, str]:
     if sync.source is None:
         return "all", "PipeBarrier", "PIPE_ALL"
+    if sync.kind in ("lock", "unlock"):
+        return (
+            sync.source.name,
+            "GetBuf" if sync.kind == "lock" else "RlsBuf",
+            f"mutex {sync.event}",
+        )
     if sync.target is None:
         return sync.source.name, "PipeBarrier", f"PIPE_{sync.source.name}"
     flag = f"{sync.source.name}_{sync.target.name}, event {sync.event}"

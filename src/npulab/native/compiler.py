@@ -1,0 +1,99 @@
+"""`jit` and `compile`: the real compiler lowers a kernel, and the core gets its output."""
+
+from collections.abc import Callable, Mapping, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import tilelang
+from tilelang.jit import JITImpl, _merge_func_compile_args
+from tvm import tirx
+
+from npulab.chips import A950
+from npulab.errors import KernelError, KernelSourceError, UnsupportedError
+from npulab.frontend import _explain, _failing_line, _header
+from npulab.kernel import Kernel
+from npulab.native.lowering import lower
+from npulab.native.placement import Placer
+from npulab.native.translate import Translator
+
+_TARGET = "ascend"
+
+
+class NativeKernel(Kernel):
+    """A kernel that also has the Ascend C which the compiler made of it."""
+
+    def __init__(self, source: str, *args: Any, **kwargs: Any) -> None:
+        self._source = source
+        super().__init__(*args, **kwargs)
+
+    def get_kernel_source(self, kernel_only: bool = True) -> str:
+        """The Ascend C. There is no host code here, so `kernel_only` changes nothing."""
+        return self._source
+
+
+def compile(
+    func: Any = None,
+    out_idx: int | Sequence[int] | None = None,
+    execution_backend: str | None = None,
+    target: Any = None,
+    target_host: Any = None,
+    verbose: bool | None = None,
+    pass_configs: Mapping[Any, Any] | None = None,
+    compile_flags: Sequence[str] | str | None = None,
+) -> NativeKernel:
+    """Lower a `T.prim_func` for the 950. The options about the host's compiler do nothing here."""
+    if not isinstance(func, tirx.PrimFunc):
+        raise KernelSourceError(
+            f"there is no kernel to compile, only a {type(func).__name__}.",
+            next_step="pass a function under @T.prim_func, with T from tilelang.ascend.language.",
+        )
+    _check_target(target)
+    out_idx, settings, _ = _merge_func_compile_args(func, out_idx, pass_configs, None)
+    lowered = lower(func, settings or {})
+    placer = Placer(lowered)
+    program = Translator(lowered, placer).program(func, A950)
+    return NativeKernel(lowered.source, program, placer.layout, out_idx, faults=placer.faults())
+
+
+def jit(func: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Mainline's decorator, in its lazy or its eager style, with our `compile` behind it."""
+    _check_target(options.get("target"))
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        jitted = tilelang.jit(function, **{**options, "target": _TARGET})
+        jitted.__class__ = _Jitted
+        return jitted
+
+    return decorate if func is None else decorate(func)
+
+
+class _Jitted(JITImpl):  # type: ignore[misc]
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        self._parsing(self.initialize_jit_mode, *args, **kwargs)
+        # Eager style traces the body while it reads the arguments.
+        self._parsing(self.func.parse_args, *args, **kwargs)
+        return super().__call__(*args, **kwargs)
+
+    def compile(self, *args: Any, **kwargs: Any) -> NativeKernel:
+        function = self._parsing(self.get_tir, *args, **kwargs)
+        return compile(function, self.out_idx, pass_configs=self.pass_configs)
+
+    def _parsing(self, action: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return action(*args, **kwargs)
+        except KernelError:
+            raise
+        except Exception as error:
+            code = self.func.orig_func.__code__
+            outside: Any = SimpleNamespace(
+                site=_header(code.co_filename, code.co_firstlineno, code.co_name)
+            )
+            raise _explain(error, _failing_line(error, outside)) from None
+
+
+def _check_target(target: Any) -> None:
+    name = target["kind"] if isinstance(target, dict) else getattr(target, "kind", target)
+    if name is not None and str(getattr(name, "name", name)) not in ("auto", _TARGET):
+        raise UnsupportedError(
+            f"the native dialect has no target {target!r}.", next_step='use target="ascend".'
+        )

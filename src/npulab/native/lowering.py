@@ -1,0 +1,144 @@
+"""Runs TileLang's compiler for the 950, and puts its refusals in our words."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import tilelang
+from tilelang.ir import get_buffer_span
+from tilelang.transform.pass_config import normalize_pass_configs
+from tvm import instrument, tirx
+from tvm.target import Target
+
+from npulab.chips import A950, whole_blocks
+from npulab.errors import KernelError, KernelSourceError, Site, UnsupportedError
+from npulab.frontend import _header
+from npulab.layout import overflow_error
+from npulab.numerics import DTYPES
+from npulab.program import Buffer
+
+UB_SCOPES = ("shared.dyn", "shared")
+_PLACING_PASS = "tl.MergeUBAllocations"
+_ADVICE = {
+    "AscendSimdVFLowerParallel: unsupported expr": "inside T.SimdVF, this version of the compiler "
+    "lowers only +, -, * and / under T.Parallel. Write the rest with T.simd, such as T.simd.vexp.",
+    "divisible by VReg": "pad the length to whole registers: 64 floats or 128 halves.",
+    "multiple of VReg": "pad the length to whole registers: 64 floats or 128 halves.",
+    "must be inside a VF": "put it under `with T.SimdVF():`.",
+}
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """A kernel at three points on its way through the compiler."""
+
+    written: Any
+    #: Just before the UB buffers become offsets into one array.
+    unplaced: Any
+    device: Any
+    #: The Ascend C.
+    source: str
+    fast_math: bool
+
+
+@instrument.pass_instrument
+class _Watcher:
+    def __init__(self, modules: list[Any]) -> None:
+        self._modules = modules
+
+    def run_before_pass(self, module: Any, info: Any) -> None:
+        if info.name == _PLACING_PASS:
+            self._modules.append(module)
+
+
+def lower(function: Any, settings: Mapping[Any, Any]) -> Lowered:
+    watched: list[Any] = []
+    try:
+        config = normalize_pass_configs(dict(settings))
+        context = tilelang.transform.PassContext(
+            opt_level=3, config=config, instruments=[_Watcher(watched)]
+        )
+        with _quiet(), context, Target("ascend"):
+            artifact = tilelang.lower(function, target="ascend")
+    except Exception as error:
+        raise _refusal(error, function) from None
+    kernels = list(artifact.device_mod.functions.items())
+    if len(kernels) != 1:
+        raise UnsupportedError(
+            f"a kernel has one T.Kernel block that does something; this has {len(kernels)}.",
+            [header_of(function)],
+            next_step="put its body under one `with T.Kernel(n) as core:`.",
+        )
+    [(name, device)] = kernels
+    fast_math = bool(config.get("tl.enable_fast_math"))
+    return Lowered(function, watched[-1][name.name_hint], device, artifact.kernel_source, fast_math)
+
+
+def header_of(function: Any) -> Site:
+    name, span = str(function.attrs["global_symbol"]), function.span
+    return _header(span.source_name.name, span.line, name) if span else Site("", 0, name, "")
+
+
+def nodes(statement: Any) -> list[Any]:
+    """Every node under a statement, parents first, and again wherever one is shared."""
+    found: list[Any] = []
+    tirx.stmt_functor.ir_transform(statement, found.append, None, None)
+    return found
+
+
+def declared_buffers(function: Any) -> list[tuple[Any, Buffer]]:
+    """The UB buffers as the learner allocated them, each after its variable in the IR."""
+    header, found = header_of(function), []
+    for node in nodes(function.body):
+        for each in node.alloc_buffers if isinstance(node, tirx.SBlock) else ():
+            if each.scope() not in UB_SCOPES:
+                continue
+            span = get_buffer_span(each)
+            site = Site.at(span.source_name.name, span.line, header.function) if span else header
+            fixed = all(isinstance(length, tirx.IntImm) for length in each.shape)
+            if not fixed or str(each.dtype) not in DTYPES:
+                raise UnsupportedError(
+                    f"{each.name} needs a fixed size, and a dtype that the virtual core has.",
+                    [site],
+                    next_step=f"make its shape from plain numbers, with one of {', '.join(DTYPES)}.",
+                )
+            shape = tuple(map(int, each.shape))
+            found.append((each.data, Buffer(each.name, shape, str(each.dtype), "ub", site)))
+    return found
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The compiler's C++ logs to the process's stderr what it then raises, or what we check."""
+    sys.stderr.flush()
+    kept = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+
+
+def _refusal(error: Exception, function: Any) -> KernelError:
+    message = " ".join(str(error).split("Stack trace")[0].split())
+    if needed := re.search(r'scope "shared.*minimum buffer usage (\d+)', message):
+        sizes = {
+            buffer: whole_blocks(prod(buffer.fixed_shape) * buffer.itemsize)
+            for _, buffer in declared_buffers(function)
+        }
+        reason = f"The compiler needs at least {int(needed[1]):,} bytes, with one version of each."
+        return overflow_error(max(sizes, key=sizes.__getitem__), sizes, A950.ub_capacity, reason)
+    advice = next((text for sign, text in _ADVICE.items() if sign in message), "")
+    return KernelSourceError(
+        "TileLang's compiler refuses this kernel.",
+        [header_of(function)],
+        f"It says: {message}",
+        advice or "change what it names; it would refuse the same on a chip.",
+    )

@@ -1,0 +1,70 @@
+"""The lowered copies: bursts of bytes between global memory and UB."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from npulab.chips import BLOCK_BYTES
+from npulab.core.instructions import LOAD, STORE
+from npulab.core.steps import Instruction, View
+from npulab.core.unroll import Unroller
+from npulab.errors import MisalignedError
+from npulab.numerics import DTYPES, Array, lanewise
+from npulab.program import Buffer
+from npulab.settings import fault
+
+#: A store's instruction, by the number that `T.set_atomic` leaves in the core.
+ATOMIC_MODES = ("none", "add", "max", "min")
+
+
+def _combining(function: np.ufunc) -> Instruction:
+    combine = lanewise(function)
+    return replace(STORE, compute=lambda out, source: combine(out, out, source), atomic=True)
+
+
+_STORES = (STORE, _combining(np.add), _combining(np.maximum), _combining(np.minimum))
+
+
+def load(core: Unroller, dtype: str, pad: Any, n_padded: int, *bursts: Any) -> None:
+    """`n_padded` elements of `pad` follow each burst in UB."""
+    out, source = _views(core, dtype, *bursts)
+    length = out.shape[1]
+    if not n_padded or not length:
+        core.issue(LOAD, out, source)
+        return
+
+    def compute(out: Array, source: Array, pad: Any) -> None:
+        out[..., :length] = source
+        out[..., length:] = np.reshape(pad, (-1, 1, 1))
+
+    padded = replace(out, shape=(out.shape[0], length + n_padded))
+    core.issue(replace(LOAD, compute=compute), padded, source, pad)
+
+
+def store(core: Unroller, dtype: str, atomic_mode: Any, *bursts: Any) -> None:
+    core.issue(_STORES[core.uniform(atomic_mode)], *_views(core, dtype, *bursts))
+
+
+def _views(core: Unroller, dtype: str, count: Any, length: Any, *sides: Any) -> list[View]:
+    """Each side is a buffer, an offset and a stride from burst to burst, all in bytes."""
+    count, length, size = core.uniform(count), core.uniform(length), DTYPES[dtype].itemsize
+    views = []
+    for buffer, offset, stride in (sides[:3], sides[3:]):
+        stride = core.uniform(stride)
+        if buffer.space == "ub" or isinstance(offset, View):
+            offset = core.uniform(offset)
+        if buffer.space == "ub" and count > 1 and stride != length and stride % BLOCK_BYTES:
+            fault(_ragged_rows(core, buffer, stride))
+        shape = (max(count, 0), max(length, 0) // size)
+        views.append(View(buffer, offset, shape, (stride, size), DTYPES[dtype]))
+    return views
+
+
+def _ragged_rows(core: Unroller, buffer: Buffer, stride: int) -> MisalignedError:
+    return MisalignedError(
+        f"the rows of {buffer.name} do not start on 32-byte blocks.",
+        [core.site],
+        f"They lie {stride:,} bytes apart. A copy can leave gaps only up to a whole block.",
+        f"pad the rows of {buffer.name} to a multiple of {BLOCK_BYTES // buffer.itemsize} elements.",
+    )

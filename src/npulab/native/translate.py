@@ -1,0 +1,266 @@
+"""The compiler's device function, as a `Program`. Each vector function becomes one operation."""
+
+from collections import defaultdict
+from math import prod
+from types import SimpleNamespace
+from typing import Any
+
+from tvm import tirx
+
+from npulab.chips import Chip
+from npulab.core import scalars
+from npulab.errors import Site, UnsupportedError
+from npulab.frontend import Parser, _function_and_args, get_stmt_span
+from npulab.native import transfers
+from npulab.native.lowering import Lowered, header_of, nodes
+from npulab.native.placement import Placer, is_pointer, parts_of
+from npulab.native.simd import INSTRUCTIONS
+from npulab.native.vector_function import POINTER, VectorFunction, hoisted
+from npulab.numerics import DTYPES
+from npulab.program import (
+    Apply,
+    Block,
+    Buffer,
+    Expr,
+    Let,
+    Load,
+    Op,
+    Pipe,
+    Program,
+    Store,
+    Sync,
+    Var,
+)
+
+_UNSUPPORTED_BLOCKS = {"SIMT_VF": "T.SimtVF", "CUBE": "the cube core"}
+_PRECISIONS = ("ftz_true", "exact", "ftz_false")
+_SYNCS: dict[str, Any] = {
+    "ascend_set_flag": "set",
+    "ascend_wait_flag": "wait",
+    "ascend_get_buf": "lock",
+    "ascend_rls_buf": "unlock",
+}
+
+
+class Translator(Parser):
+    """Loops, branches and scalar arithmetic are as in an unlowered kernel; the rest is here."""
+
+    def __init__(self, lowered: Lowered, placer: Placer) -> None:
+        header = header_of(lowered.written)
+        code = SimpleNamespace(co_filename=header.file, co_firstlineno=header.line)
+        written: Any = SimpleNamespace(__code__=code, __name__=header.function)
+        super().__init__(written)
+        self._site = self.header
+        self._lowered, self._placer = lowered, placer
+        self._copies = self._copy_sites()
+        self._in_vector_function = False
+        # The core's own state, which copies consult.
+        self._pad = Buffer("pad_value", (1,), "float64", "register", header, hidden=True)
+        self._atomic = Buffer("atomic_mode", (1,), "int32", "register", header, hidden=True)
+
+    def program(self, function: Any, chip: Chip) -> Program:
+        params = [
+            self.buffer(function.buffer_map[each])
+            if each in function.buffer_map
+            else self._var(each)
+            for each in function.params
+        ]
+        # The device function has variables of its own, in another order.
+        by_name: dict[str, Any] = {each.name: each for each in (*self._vars.values(), *params)}
+        for param in self._lowered.device.params:
+            if param.name not in by_name:
+                raise self._unsupported(f"the tensor {param.name}, which is not a parameter")
+            known = by_name[param.name]
+            (self._buffers if isinstance(known, Buffer) else self._vars)[param] = known
+        body = self.block(self._lowered.device.body)
+        core, count = self._launch or (Var("core"), 1)
+        buffers = tuple(each.buffer for each in self._placer.layout.placements)
+        return Program(self._name, chip, tuple(params), buffers, core, count, body, self.header)
+
+    def block(self, node: Any) -> Block:
+        if node is None:
+            return ()
+        span = get_stmt_span(node)
+        site = self._site = self._site_of(span) if span else self.site
+        match type(node).__name__:
+            case "SBlock" if node.name_hint in _UNSUPPORTED_BLOCKS:
+                raise self._unsupported(_UNSUPPORTED_BLOCKS[node.name_hint])
+            case "SBlock" if node.name_hint == "SIMD_VF":
+                return (self._vector_function(node.body, site),)
+            case "AttrStmt" if node.attr_key == "thread_extent":
+                if node.node.thread_tag != "blockIdx.x":
+                    raise self._unsupported("T.MixedKernel or T.Vector")
+                self._launch = (self._var(node.node.var), self.expr(node.value))
+                return self.block(node.body)
+            case "AllocBuffer":
+                return self._allocation(node, site)
+            case "DeclBuffer":
+                return ()
+            case "Bind":
+                return (Let(self._var(node.var), self.expr(node.value), site),)
+            case "BufferStore":
+                return (self._store(node, node.value, site),)
+            case "While" if self._in_vector_function:
+                raise self._unsupported("a while loop inside T.SimdVF")
+        return super().block(node)
+
+    def expr(self, node: Any) -> Any:
+        if isinstance(node, tirx.StringImm):
+            return node.value
+        if isinstance(node, tirx.BufferLoad):
+            return Load(*self._element(node))
+        if is_pointer(node):
+            buffer, offset = self._locate(node)
+            if buffer.space == "register":
+                return Load(buffer, (offset,))
+            return Apply(POINTER, (buffer, self._in_bytes(node, offset)), "handle")  # type: ignore[arg-type]
+        if not isinstance(node, tirx.Call):
+            return super().expr(node)
+        name, args = _function_and_args(node)
+        if name == "ascend_read_gm_bypass_dcache":
+            return self.expr(args[0].args[0])
+        if node.op.name.startswith("tl.simd.") or (name == "reinterpret" and node.dtype.lanes > 1):
+            return self._register_instruction(node, name)
+        if name not in scalars.FUNCTIONS and name != "infinity":
+            raise self._unsupported(node.op.name.replace("tl.", "T.", 1))
+        return super().expr(node)
+
+    def _register_instruction(self, call: Any, name: str) -> Apply:
+        if name not in INSTRUCTIONS:
+            raise self._unsupported(f"T.simd.{name}")
+        if not self._in_vector_function:
+            raise self._unsupported(f"T.simd.{name} outside T.SimdVF")
+        args = [self.expr(arg) for arg in call.args]
+        # An instruction that updates a register in place has no dtype of its own.
+        dtype = str(call.dtype).partition("x")[0]
+        if dtype and dtype not in DTYPES and dtype != "handle":
+            raise self._unsupported(f"registers of {dtype}")
+        if "precision" in call.annotations:
+            args.append(_PRECISIONS[int(call.annotations["precision"])])
+        elif name == "vdiv" and not self._lowered.fast_math:
+            args.append("exact")
+        return Apply(f"simd.{name}", tuple(args), dtype)
+
+    def _vector_function(self, body: Any, site: Site) -> Op:
+        outside = set(self._buffers.values())
+        self._in_vector_function = True
+        block = self.block(body)
+        self._in_vector_function = False
+        block, arguments = hoisted(block, outside)
+        function = VectorFunction(block, tuple(arguments), self._placer.pitches)
+        return Op("SimdVF", Pipe.V, function.lower, tuple(arguments.values()), site)
+
+    def _allocation(self, node: Any, site: Site) -> Block:
+        buffer = node.buffer
+        if buffer.scope().startswith("shared"):
+            if buffer.scope() not in ("shared", "shared.dyn"):
+                raise self._unsupported(f"the cube's memory {buffer.scope()!r}")
+            return ()
+        shape, dtype = tuple(map(int, buffer.shape)), str(buffer.dtype)
+        if not self._in_vector_function and (prod(shape) > 1 or dtype not in DTYPES):
+            raise self._unsupported(f"the registers {buffer.name} outside T.SimdVF")
+        register = self._buffers[buffer.data] = Buffer(buffer.name, shape, dtype, "register", site)
+        start = (node.annotations or {}).get("tl.local_var_init", 0)
+        return (Store(register, (0,), self.expr(start), site),) if dtype in DTYPES else ()
+
+    def _call(self, call: Any, site: Site) -> Block:
+        name, args = _function_and_args(call)
+        if self._in_vector_function and isinstance(call, tirx.Call):
+            value = self.expr(call)
+            target = value.args[0] if isinstance(value, Apply) else None
+            if isinstance(target, Load) and target.buffer.space == "register":
+                return (Store(target.buffer, target.index, value, site),)
+            return (Let(Var(name), value, site),)
+        if name in _SYNCS:
+            pipes = [self._pipe(each) for each in args[0].value.removeprefix("PIPE_").split("_")]
+            source, target = (*pipes, None)[:2]
+            return (Sync(_SYNCS[name], source, target, self.expr(args[1]), site),)
+        match name:
+            case "ascend_pipe_barrier":
+                which = args[0].value.removeprefix("PIPE_")
+                drained = None if which == "ALL" else self._pipe(which)
+                return (Sync("barrier", drained, None, 0, site),)
+            case "ascend_copy_gm_to_ubuf":
+                head = (Load(self._pad, (0,)), self.expr(args[6]))
+                return (self._copy(Pipe.MTE2, transfers.load, head, args, args[10], args[9]),)
+            case "ascend_copy_ubuf_to_gm":
+                mode = (Load(self._atomic, (0,)),)
+                return (self._copy(Pipe.MTE3, transfers.store, mode, args, args[6], args[7]),)
+            case "ascend_set_copy_pad_value":
+                return (Store(self._pad, (0,), self.expr(args[0]), site),)
+            case "ascend_set_atomic" | "ascend_set_atomic_none":
+                number = transfers.ATOMIC_MODES.index(args[0].value if args else "none")
+                return (Store(self._atomic, (0,), number, site),)
+            case "ascend_write_gm_bypass_dcache":
+                return (self._store(args[0].args[0], args[1], site),)
+        return super()._call(call, site)
+
+    def _copy(self, pipe: Pipe, lower: Any, head: Any, args: list[Any], *strides: Any) -> Op:
+        sides: list[Any] = []
+        for pointer, stride in zip(args[:2], strides, strict=True):
+            buffer, offset = self._locate(pointer)
+            sides += [buffer, self._in_bytes(pointer, offset), self.expr(stride)]
+        dtype, count, length = sides[0].dtype, self.expr(args[3]), self.expr(args[4])
+        site = self._site_of_copy(sides[3].name, sides[0].name)
+        return Op("T.copy", pipe, lower, (dtype, *head, count, length, *sides), site)
+
+    def _copy_sites(self) -> dict[tuple[str, str], list[Site]]:
+        """Each copy's line, by its source and destination: lowering leaves it only its loop's."""
+        sites = defaultdict(list)
+        for node in nodes(self._lowered.written.body):
+            if isinstance(node, tirx.Evaluate) and (span := get_stmt_span(node)):
+                name, args = _function_and_args(node.value)
+                if name.endswith("copy"):
+                    source, out = (getattr(arg, "args", [arg])[0].buffer.name for arg in args[:2])
+                    sites[source, out].append(self._site_of(span))
+        return sites
+
+    def _site_of_copy(self, source: str, out: str) -> Site:
+        candidates = self._copies.get((source, out), [self.site])
+        site = next((each for each in candidates if each.line >= self.site.line), candidates[0])
+        # Copies between the same two buffers keep their order, so the next takes the next line.
+        candidates.append(candidates.pop(candidates.index(site)))
+        return site
+
+    def _store(self, access: Any, value: Any, site: Site) -> Store:
+        return Store(*self._element(access), self.expr(value), site)
+
+    def _element(self, access: Any) -> tuple[Buffer, tuple[Expr, ...]]:
+        """A flat index, as one index for each axis of the learner's buffer."""
+        buffer, flat = self._locate(access)
+        if access.indices[0].dtype.lanes > 1 or str(access.buffer.dtype) != buffer.dtype:
+            raise self._unsupported(f"this way of reading or writing {buffer.name}")
+        if self._in_vector_function:
+            if buffer.space == "gm":
+                raise self._unsupported(f"the tensor {buffer.name} inside T.SimdVF")
+            return buffer, (flat,)
+        index: list[Expr] = []
+        for length in reversed(buffer.shape[1:]):
+            index.insert(0, scalars.apply("FloorMod", "int64", flat, length))
+            flat = scalars.apply("FloorDiv", "int64", flat, length)
+        return buffer, (flat, *index)
+
+    def _locate(self, access: Any) -> tuple[Buffer, Expr]:
+        """The buffer that an access goes to, and its offset there, in the access's elements."""
+        data, dtype, offset = parts_of(access)
+        placement = self._placer.owner(access)
+        if placement is None:
+            return self._buffers[data], self.expr(offset)
+        start = placement.address * 8 // dtype.bits
+        return placement.buffer, scalars.apply("Sub", "int32", self.expr(offset), start)
+
+    def _in_bytes(self, pointer: Any, offset: Expr) -> Expr:
+        return scalars.apply("Mul", "int64", offset, parts_of(pointer)[1].bits // 8)
+
+    def _pipe(self, name: str) -> Pipe:
+        if name not in Pipe.__members__:
+            raise self._unsupported(f"the pipe {name}")
+        return Pipe[name]
+
+    def _unsupported(self, what: str) -> UnsupportedError:
+        return UnsupportedError(
+            f"the virtual core does not support {what}.",
+            [self.site],
+            "The compiler accepts it, but only the vector part of the dialect runs here.",
+            "docs/native.md lists what does: T.copy, and T.simd inside T.SimdVF.",
+        )
