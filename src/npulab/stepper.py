@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from math import prod
+from typing import Any
 
 import numpy as np
 
 from npulab.chips import whole_blocks
 from npulab.core.launch import Launch
 from npulab.core.memory import UNWRITTEN, Machine
-from npulab.core.steps import Step
+from npulab.core.steps import Step, View
 from npulab.errors import KernelArgumentError, KernelError, Site
 from npulab.layout import Layout
 from npulab.numerics import DTYPES, Array, is_float, widen
@@ -100,11 +101,13 @@ class _Recorder:
         if self.n_statements <= MAX_STATEMENTS and self._bytes_kept < _MAX_SNAPSHOT_BYTES:
             self._snapshot(issued, machine)
 
-    def _search(self, step: Step, machine: Machine, nan_given: bool, inf_given: bool) -> None:
+    def _search(self, step: Step, machine: Machine, nan_given: Any, inf_given: Any) -> None:
         if not is_float(step.out.dtype):
             return
         values = widen(machine.fixed(step.out))[0]
-        made = (np.isnan(values) & (not nan_given)) | (np.isinf(values) & (not inf_given))
+        made = (np.isnan(values) & np.logical_not(nan_given)) | (
+            np.isinf(values) & np.logical_not(inf_given)
+        )
         if made.any():
             index = np.argwhere(made)[0]
             element = int(step.out.first + index @ step.out.strides) // step.out.dtype.itemsize
@@ -129,22 +132,19 @@ class _Recorder:
         self.snapshots[self.n_statements - 1 :] = [snapshot]
 
 
-def _non_finite_inputs(step: Step, machine: Machine) -> tuple[bool, bool]:
-    """Whether a NaN, and whether an infinity, goes into the step. Loads only pass values on."""
-    if step.instruction.work == "dma":
-        return True, True
-    nan = inf = False
+def _non_finite_inputs(step: Step, machine: Machine) -> tuple[Any, Any]:
+    """For each result, whether a NaN goes into it, and whether an infinity does."""
+    nan: Any = np.zeros((1, *step.out.shape), bool)
+    inf = nan.copy()
     for source in step.sources:
-        values = np.asarray(machine.fixed(source)) if _on_chip(source) else np.zeros(0)
-        if is_float(values.dtype):
-            nan |= bool(np.isnan(widen(values)).any())
-            inf |= bool(np.isinf(widen(values)).any())
-    return nan, inf
-
-
-def _on_chip(source: object) -> bool:
-    buffer = getattr(source, "buffer", None)
-    return buffer is None or buffer.space != "gm"
+        if isinstance(source, View) and source.buffer.space == "gm":
+            return True, True  # a load only passes values on
+        if not isinstance(source, View | float | np.generic):
+            continue
+        values = widen(np.asarray(machine.fixed(source)))
+        for given, found in ((nan, np.isnan(values)), (inf, np.isinf(values))):
+            given |= found if found.shape == given.shape else found.any()
+    return nan[0], inf[0]
 
 
 def _contents(buffer: Buffer, raw: Array) -> Array:

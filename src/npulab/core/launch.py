@@ -101,7 +101,8 @@ class Launch:
 
         def read(register: View, site: Site) -> Any:
             undefined.check_steering(register, site)
-            return widen(machine.fixed(register)).item()
+            values = widen(machine.fixed(register))[0]
+            return values.item() if values.size == 1 else values.copy()
 
         self._unroller(cores, receive, read).run()
         races.finish()

@@ -4,5 +4,16 @@ from softmax_course.plots.budget import ub_growth, ub_map
 from softmax_course.plots.drawings import ai_core, brcb
 from softmax_course.plots.errors import error
 from softmax_course.plots.style import figure, look
+from softmax_course.plots.timing import roofline, timeline
 
-__all__ = ["ai_core", "brcb", "error", "figure", "look", "ub_growth", "ub_map"]
+__all__ = [
+    "ai_core",
+    "brcb",
+    "error",
+    "figure",
+    "look",
+    "roofline",
+    "timeline",
+    "ub_growth",
+    "ub_map",
+]

@@ -10,8 +10,10 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, StrMethodFormatter
 from npulab.layout import Layout, Placement
 from softmax_course.plots.style import ALARM, FAINT, FILLS, INK, figure, look
 
-#: A buffer narrower than this share of the axis has no room for its name.
-_NARROW = 0.085
+#: About how much of the address axis one character of a label takes.
+_CHARACTER = 0.0107
+#: These keep their colours from one figure to the next.
+_USUAL = ["x_ub", "exp_ub", "max_tile", "sum_tile", "y_ub", "io_ub"]
 _MAX_NAMES = 6
 
 
@@ -24,7 +26,8 @@ def ub_map(kernels: Mapping[str, Any], *, title: str) -> Figure:
     height = 1.15 + 0.95 * len(layouts)
     fig, (addresses, totals) = figure(title, height, ncols=2, sharey=True, width_ratios=[3.4, 1])
     extent = max(max(layout.ub_bytes for layout in layouts.values()), 1)
-    names = dict.fromkeys(each.name for layout in layouts.values() for each in layout.placements)
+    present = [each.name for layout in layouts.values() for each in layout.placements]
+    names = dict.fromkeys(_USUAL + present)
     fills = {name: FILLS[position % len(FILLS)] for position, name in enumerate(names)}
 
     for row, (label, layout) in enumerate(layouts.items()):
@@ -62,14 +65,8 @@ def _draw_buffers(ax: Axes, row: int, layout: Layout, extent: int, fills: dict[s
         for each in lane:
             fill = "#EEEEEE" if each.buffer.hidden else fills[each.name]
             ax.barh(middle, each.size, height, each.address, color=fill, ec=FAINT, linewidth=0.6)
-            if each.size / extent < _NARROW * max(len(each.name), 8) / 8:
+            if not _name_buffer(ax, each, middle, each.size / extent, len(lanes) == 1):
                 small.append(each)
-                continue
-            size = "" if len(lanes) > 1 else f"\n{each.size:,} B"
-            text = f"{each.name}{size}{' (hidden)' if each.buffer.hidden and not size else ''}"
-            text += "\n(hidden)" if each.buffer.hidden and size else ""
-            centre = each.address + each.size / 2
-            ax.text(centre, middle, text, ha="center", va="center", fontsize=8, parse_math=False)
     if small:
         listed = ", ".join(f"{each.name} {each.size:,} B" for each in small[:_MAX_NAMES])
         more = f" and {len(small) - _MAX_NAMES} more" if len(small) > _MAX_NAMES else ""
@@ -77,6 +74,18 @@ def _draw_buffers(ax: Axes, row: int, layout: Layout, extent: int, fills: dict[s
         ax.text(
             0, row + 0.39, note, va="top", fontsize=8, color=INK, parse_math=False
         ).set_in_layout(False)
+
+
+def _name_buffer(ax: Axes, buffer: Placement, middle: float, share: float, tall: bool) -> bool:
+    """Write a buffer's name on its bar, upright if need be. False if there is no room."""
+    lines = [buffer.name, f"{buffer.size:,} B", *["(hidden)"] * buffer.buffer.hidden]
+    level = share >= _CHARACTER * max(len(buffer.name), 8)
+    if not level and not (tall and share >= 2.2 * _CHARACTER):
+        return False
+    text = "\n".join(lines) if level and tall else buffer.name
+    style: dict[str, Any] = {"fontsize": 8, "rotation": 0 if level else 90, "parse_math": False}
+    ax.text(buffer.address + buffer.size / 2, middle, text, ha="center", va="center", **style)
+    return True
 
 
 def ub_growth(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from softmax_course.plots.style import ALARM, FAINT, figure, look
 
@@ -27,6 +27,7 @@ def error(
     """Errors on a log scale, against the limit. NaN and inf get a band at the top.
 
     Each label starts with its kernel's name. Exact results are drawn on the bottom edge.
+    A series that is shorter than `x` ends early.
     """
     fig, ax = figure(title)
     x = np.asarray(x, float)
@@ -46,8 +47,10 @@ def error(
         line = ("--" if again else "-") if lines else "none"
         finite = np.isfinite(y)
         shown = np.where(finite, np.maximum(y, low), np.nan)
-        ax.plot(x, shown, linestyle=line, label=label, clip_on=False, **style)
-        ax.plot(x[~finite], np.full((~finite).sum(), high * margin), linestyle="none", **style)
+        reached = x[: len(y)]
+        ax.plot(reached, shown, linestyle=line, label=label, clip_on=False, **style)
+        in_band = high * margin ** (2 - 2 * (position + 1) / (len(values) + 1))
+        ax.plot(reached[~finite], np.full((~finite).sum(), in_band), linestyle="none", **style)
 
     broken = any(not np.isfinite(y).all() for y in values.values())
     ax.set(yscale="log", ylim=(low, high * margin**2 if broken else high))
@@ -55,6 +58,10 @@ def error(
         ax.axhspan(high, high * margin**2, color=ALARM, alpha=0.08, label="NaN or inf")
     if limit is not None:
         ax.axhline(limit, color=FAINT, linestyle="--", linewidth=1.2, label=limit_label)
+    if high / low < 100:
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        ax.yaxis.set_minor_formatter(NullFormatter())
     if log_x:
         ax.set_xscale("log", base=2)
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))

@@ -10,7 +10,7 @@ PIPE_COLORS = {"S": "#CC79A7", "V": "#009E73", "MTE2": "#0072B2", "MTE3": "#E69F
 FILLS = ["#BBDEF0", "#FCE1A8", "#BFE6D3", "#F3CFE0", "#D9D0EE", "#E6E6B8", "#F6CDB5", "#C5E8EC"]
 # Chosen to stay apart for colour-blind readers; the markers tell them apart in grey.
 KERNEL_STYLES = {
-    "naive": ("#D55E00", "X"),
+    "naive": ("#B2182B", "X"),
     "safe": ("#E69F00", "s"),
     "fp32": ("#0072B2", "o"),
     "scalar": ("#CC79A7", "v"),

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from html import escape
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import softmax_kernels
@@ -45,7 +45,8 @@ def source(kernel: Any) -> Shown:
 
 
 def diff(before: Any, after: Any, context: int = 2) -> Shown:
-    """The change between two kernels, given by name, module or profile. Docstrings are left out."""
+    """The change between two kernels, each a name, a profile, a module or a `build`."""
+    # The docstrings always differ, and would bury the change.
     old, new = (_without_docstring(_text_of(kernel)) for kernel in (before, after))
     changes = list(difflib.unified_diff(old, new, n=context, lineterm=""))[3:]
     lines = ["  ⋮" if line.startswith("@@") else line for line in changes] or ["(no change)"]
@@ -81,7 +82,7 @@ def report(expected: type[KernelError]) -> Iterator[None]:
 
 
 def _text_of(kernel: Any) -> str:
-    if isinstance(kernel, ModuleType):
+    if isinstance(kernel, ModuleType | FunctionType):
         return inspect.getsource(kernel)
     return softmax_kernels.source(kernel) if isinstance(kernel, str) else str(kernel.source)
 
