@@ -3,6 +3,8 @@
 Kernels are written in a dialect, such as `npulab.a2`. Importing this package alone is quick.
 """
 
+import warnings
+
 from npulab.errors import (
     EndlessLoopError,
     FlagError,
@@ -14,6 +16,7 @@ from npulab.errors import (
     OperandError,
     OutOfBoundsError,
     OutputClashError,
+    OverlapError,
     RaceError,
     UBOverflowError,
     UninitializedError,
@@ -21,6 +24,9 @@ from npulab.errors import (
     UnwrittenOutputError,
 )
 from npulab.settings import options
+
+# TileLang imports `tqdm.auto`, which complains in any notebook that has no widgets.
+warnings.filterwarnings("ignore", message="IProgress not found")
 
 __all__ = [
     "EndlessLoopError",
@@ -33,6 +39,7 @@ __all__ = [
     "OperandError",
     "OutOfBoundsError",
     "OutputClashError",
+    "OverlapError",
     "RaceError",
     "UBOverflowError",
     "UninitializedError",

@@ -94,6 +94,10 @@ class RaceError(KernelError):
     """Two accesses to the same bytes, one of them a write, with nothing to order them."""
 
 
+class OverlapError(KernelError):
+    """Two tiles that are in use at once share addresses."""
+
+
 class FlagError(KernelError):
     """A wait that nothing sets, or a flag that nothing waits for."""
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
 from npulab.errors import KernelError, KernelWarning
@@ -27,6 +28,8 @@ class Options:
     progress: bool = True
     #: Called with the record of each finished launch.
     on_run: "Callable[[Run], None] | None" = None
+    #: A dialect's chance to put a fault's advice in its own terms, before it is reported.
+    reword: Callable[[KernelError], None] | None = field(default=None, repr=False)
     _warned: set[object] = field(default_factory=set, init=False, repr=False)
 
 
@@ -41,6 +44,9 @@ def options(**changes: Any) -> Iterator[None]:
     for name, accepted in _CHOICES.items():
         if name in changes and changes[name] not in accepted:
             raise ValueError(f"{name} must be one of {accepted}, not {changes[name]!r}.")
+    seed = changes.get("seed", 0)
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise ValueError(f"seed must be a whole number, 0 or more, not {seed!r}.")
     token = _current.set(replace(current(), **changes))
     try:
         yield
@@ -51,6 +57,8 @@ def options(**changes: Any) -> Iterator[None]:
 def fault(error: KernelError) -> None:
     """Report a mistake that a chip would run past in silence."""
     chosen = current()
+    if chosen.reword:
+        chosen.reword(error)
     if chosen.faults == "raise":
         raise error
     kind = (type(error), error.sites)

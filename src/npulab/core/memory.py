@@ -71,6 +71,8 @@ class Machine:
         """A call that executes the step, with all that stays the same worked out beforehand."""
         compute, n_cores = step.instruction.compute, self.n_cores
         operands = (step.out, *step.sources)
+        if any(view.picks is not None for view in (step.out, *step.reads)):
+            compute = partial(_on_picks, step)
         if not any(map(_moves_with_core, operands)):
             return partial(compute, *map(self.fixed, operands))
 
@@ -111,6 +113,19 @@ class Machine:
             return np.ndarray((high - low, *operand.shape), operand.dtype, tensor, start, strides)
 
         return fetch
+
+
+def picked(operand: Any, array: Any) -> Any:
+    """Of the array behind an operand, the elements that it names."""
+    scattered = isinstance(operand, View) and operand.picks is not None
+    return array[:, operand.picks] if scattered else array
+
+
+def _on_picks(step: Step, out: Array, *sources: Any) -> None:
+    result = picked(step.out, out)
+    step.instruction.compute(result, *map(picked, step.sources, sources))
+    if step.out.picks is not None:
+        out[:, step.out.picks] = result
 
 
 def _moves_with_core(operand: Any) -> bool:

@@ -13,6 +13,16 @@ from npulab.program import Buffer, Pipe, Sync
 
 #: One number for all the cores in lock step, or an array with one for each.
 PerCore: TypeAlias = int | Array
+ThreadWork: TypeAlias = Literal[
+    "thread",
+    "thread_special",
+    "thread_ub",
+    "thread_gm",
+    "thread_atomic",
+    "thread_warp",
+    "thread_barrier",
+    "thread_launch",
+]
 
 
 @dataclass(eq=False, slots=True)
@@ -27,6 +37,8 @@ class View:
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     dtype: np.dtype[Any]
+    #: Where threads scatter: the positions that they touch, in a view with one axis.
+    picks: Array | None = None
     #: The first core's offset, and the bytes from there to the end of the last element.
     first: int = field(init=False)
     reach: int = field(init=False)
@@ -38,10 +50,12 @@ class View:
         steps = zip(self.shape, self.strides, strict=True)
         self.reach = sum((length - 1) * stride for length, stride in steps) + self.dtype.itemsize
         self.key = (self.buffer, self.first, self.shape, self.strides, self.dtype.itemsize)
+        if self.picks is not None:
+            self.key += (self.picks.tobytes(),)
 
     @property
     def size(self) -> int:
-        return prod(self.shape)
+        return prod(self.shape) if self.picks is None else len(self.picks)
 
     def reshaped(self, shape: tuple[int, ...], strides: tuple[int, ...]) -> "View":
         """Another pattern from the same start; these strides count elements."""
@@ -73,13 +87,16 @@ class Instruction:
     #: `compute(out, *sources)`. Arrays have one more axis, the cores in lock step, in front.
     compute: Callable[..., None]
     #: Which of the chip's rates it runs at.
-    work: Literal["dma", "scalar", "simple", "special", "cast", "brcb", "reduce"]
+    work: Literal["dma", "scalar", "simple", "special", "cast", "brcb", "reduce"] | ThreadWork
     #: Given each source's marks (0 where an element is defined), the marks of the result.
     spread: Callable[[list[Any], list[Any]], Any] = spread_lanewise
     #: Whether `spread` needs the sources' values too, as a select needs its mask.
     steered: bool = False
     #: Whether it adds to global memory, so that cores may share a destination.
     atomic: bool = False
+    #: In SIMT code, how often it is issued: once for each warp that has an active thread, and for
+    #: an atomic, once for each of a warp's threads that queue at one address. Otherwise 0.
+    warps: int = 0
 
 
 @dataclass(eq=False, slots=True)

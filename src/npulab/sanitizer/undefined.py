@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from npulab.core.memory import UNWRITTEN, Machine, OnChip
+from npulab.core.memory import UNWRITTEN, Machine, OnChip, picked
 from npulab.core.steps import Step, View
 from npulab.errors import Site, UninitializedError
 from npulab.layout import Layout
 from npulab.numerics import Array
 from npulab.program import Buffer
+from npulab.sanitizer.overlaps import OverlapCheck
 from npulab.settings import fault
 
 
@@ -25,6 +26,7 @@ class UndefinedCheck:
         self._marks = OnChip(layout, machine.n_cores if machine else 1)
         self._origins: dict[tuple[Site, Buffer], str] = {}
         self._defined: set[object] = set()
+        self._overlaps = OverlapCheck(layout)
         # A buffer that takes over another's addresses must not inherit its contents.
         self._successors = {
             placement.buffer
@@ -37,12 +39,14 @@ class UndefinedCheck:
 
     def see(self, step: Step) -> None:
         out = step.out
+        if self._overlaps.tiles:
+            self._overlaps.see(step)
         if self._successors:
             self._take_over(step)
         doubtful = [view for view in step.reads if not self._is_defined(view)]
         if not doubtful:
             if out.buffer.space != "gm" and out.key not in self._defined:
-                self._raw(out)[...] = 0
+                self._mark(out, np.uint8(0))
                 self._defined.add(out.key)
             return
 
@@ -54,8 +58,7 @@ class UndefinedCheck:
         if out.buffer.space == "gm":
             self._report(result, f"reaches {out.buffer.name}", step.site)
         else:
-            raw = self._raw(out)
-            raw[...] = result.astype(raw.dtype) * (np.iinfo(raw.dtype).max // UNWRITTEN)
+            self._mark(out, result)
             self._defined.clear()
 
     def check_steering(self, register: View, site: Site) -> None:
@@ -72,10 +75,15 @@ class UndefinedCheck:
     def _raw(self, view: View) -> Array:
         return self._marks.array(view, np.dtype(f"u{view.dtype.itemsize}"))
 
+    def _mark(self, view: View, marks: Any) -> None:
+        raw = self._raw(view)
+        in_every_byte = marks.astype(raw.dtype) * (np.iinfo(raw.dtype).max // UNWRITTEN)
+        raw[... if view.picks is None else (slice(None), view.picks)] = in_every_byte
+
     def _is_defined(self, view: View) -> bool:
         if view.buffer.space == "gm" or view.key in self._defined:
             return True
-        if self._raw(view).any():
+        if picked(view, self._raw(view)).any():
             return False
         self._defined.add(view.key)
         return True
@@ -84,7 +92,7 @@ class UndefinedCheck:
         """One mark for each element of a source."""
         if not isinstance(source, View) or source.buffer.space == "gm":
             return np.uint8(0)
-        marks = self._raw(source)[..., None].view(np.uint8).max(-1)
+        marks = picked(source, self._raw(source))[..., None].view(np.uint8).max(-1)
         unwritten = marks == UNWRITTEN
         if unwritten.any():
             origin = (site, source.buffer)
@@ -117,6 +125,8 @@ class UndefinedCheck:
 
 def _describe(view: View, unwritten: Array) -> str:
     positions = np.argwhere(unwritten.any(0))
+    if view.picks is not None:
+        positions = view.picks[positions]
     elements = np.unique((view.first + positions @ view.strides) // view.dtype.itemsize)
     name, shape = view.buffer.name, view.buffer.shape
     if len(elements) == 1:

@@ -1,0 +1,101 @@
+"""The program that is being written while a kernel is parsed. Each `pl.` call adds to it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NoReturn
+
+from npulab.errors import KernelError, KernelSourceError, Site
+from npulab.program import Buffer, Expr, Stmt, Var
+
+if TYPE_CHECKING:
+    from npulab.pypto.tiles import Slot
+
+INDEX = "int64"
+_active: ContextVar["Builder"] = ContextVar("pypto_builder")
+
+
+@dataclass
+class ThreadBlock:
+    """The launch whose SIMT function is being parsed."""
+
+    shape: tuple[int, ...]
+    thread: Var = field(default_factory=lambda: Var("thread", "uint32"))
+    #: The numbers that the scalar unit hands to the threads.
+    inputs: dict[Var, Expr] = field(default_factory=dict)
+    #: The run-time branches and loops around the present line, outermost first.
+    control: list[Site] = field(default_factory=list)
+
+
+class Builder:
+    def __init__(self, site: Site, auto_mutex: bool) -> None:
+        self.site, self.auto_mutex = site, auto_mutex
+        self.core, self.n_cores = Var("core", INDEX), Var("cores", INDEX)
+        self.slots: list[Slot] = []
+        self.threads: ThreadBlock | None = None
+        self.has_simt = self.in_section = False
+        #: The name that the present statement assigns to.
+        self.target = "tile"
+        #: Whether the call being made is a statement of its own, so that its result goes unused.
+        self.standalone = False
+        #: The functions that are being parsed, outermost first.
+        self.calls: list[str] = []
+        self._block: list[Stmt] = []
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        token = _active.set(self)
+        try:
+            yield
+        finally:
+            _active.reset(token)
+
+    @contextmanager
+    def block(self) -> Iterator[list[Stmt]]:
+        """Collect the statements that are emitted meanwhile."""
+        outer, self._block = self._block, []
+        try:
+            yield self._block
+        finally:
+            self._block = outer
+
+    def emit(self, *statements: Stmt) -> None:
+        self._block += statements
+
+    def register(self, name: str, dtype: str = INDEX) -> Buffer:
+        return Buffer(name, (1,), dtype, "register", self.site, hidden=True)
+
+
+def builder() -> Builder:
+    try:
+        return _active.get()
+    except LookupError:
+        raise KernelSourceError(
+            "this call works only inside a kernel.",
+            next_step="move it into a function under @pl.jit, or one that such a function calls.",
+        ) from None
+
+
+def refuse(
+    summary: str, next_step: str, details: str = "", kind: type[KernelError] = KernelSourceError
+) -> NoReturn:
+    """Stop at the line that is being parsed."""
+    raise kind(summary, [builder().site], details, next_step)
+
+
+def outside_threads(call: str) -> Builder:
+    if builder().threads:
+        refuse(
+            f"pl.{call} cannot be used inside a SIMT function.",
+            "a thread works on single elements, with tile[row, column] and the pl.simt calls. "
+            "Move this line into the kernel.",
+        )
+    return builder()
+
+
+def thread_block(call: str) -> ThreadBlock:
+    return builder().threads or refuse(
+        f"pl.simt.{call} can be used only inside a SIMT function.",
+        'move it into a function under @pl.vector_function(mode="simt", max_threads=...).',
+    )

@@ -1,0 +1,168 @@
+"""The PyPTO Pro language, for vector kernels: `import npulab.pypto.language as pl`."""
+
+import builtins as _builtins
+from collections.abc import Iterator as _Iterator
+from contextlib import contextmanager as _contextmanager
+from types import SimpleNamespace as _Namespace
+from typing import Any as _Any
+
+from npulab.errors import UnsupportedError as _UnsupportedError
+from npulab.pypto import builder as _builder
+from npulab.pypto import numbers as _numbers
+from npulab.pypto import simt, system
+from npulab.pypto.declarations import (
+    AtomicType,
+    DataType,
+    FillPadMode,
+    MemorySpace,
+    PipeType,
+    RoundMode,
+    Scalar,
+    Tensor,
+    TensorLayout,
+    Tile,
+    TilePad,
+    TileType,
+)
+from npulab.pypto.declarations import Extent as _Extent
+from npulab.pypto.launcher import jit
+from npulab.pypto.memory import getval, load, load_tile, setval, store, store_tile
+from npulab.pypto.parser import Range as _Range
+from npulab.pypto.thread_launch import from_kernel as _from_kernel
+from npulab.pypto.thread_launch import vector_function
+from npulab.pypto.tile_ops import OPERATIONS as _OPERATIONS
+from npulab.pypto.tiles import make_tile, make_tile_group, set_validshape
+from npulab.pypto.variables import Struct as _Struct
+
+_NAMES: dict[str, _Any] = {
+    **_OPERATIONS,
+    **{f"DT_{dtype.name}": dtype for dtype in DataType},
+    **TensorLayout.__members__,
+    **_Extent.__members__,
+    "mutex": _Namespace(mutex_lock=system.mutex_lock, mutex_unlock=system.mutex_unlock),
+}
+__all__ = [
+    "AtomicType",
+    "DataType",
+    "FillPadMode",
+    "MemorySpace",
+    "PipeType",
+    "RoundMode",
+    "Scalar",
+    "Tensor",
+    "TensorLayout",
+    "Tile",
+    "TilePad",
+    "TileType",
+    "const",
+    "get_block_idx",
+    "get_block_num",
+    "get_subblock_idx",
+    "get_subblock_num",
+    "getval",
+    "inline",
+    "jit",
+    "load",
+    "load_tile",
+    "make_tile",
+    "make_tile_group",
+    "make_tuple",
+    "max",
+    "min",
+    "range",
+    "section_vector",
+    "set_validshape",
+    "setval",
+    "simt",
+    "store",
+    "store_tile",
+    "struct",
+    "system",
+    "vector_function",
+]
+__all__ += _NAMES
+
+
+@_contextmanager
+def section_vector() -> _Iterator[None]:
+    """The code for the vector cores: `with pl.section_vector():`."""
+    build = _builder.outside_threads("section_vector")
+    outer, build.in_section = build.in_section, True
+    yield
+    build.in_section = outer
+
+
+def range(start: _Any, stop: _Any = None, step: _Any = 1) -> _Any:
+    """A run-time loop, with the arguments of Python's `range`."""
+    if isinstance(step, int) and step == 0:
+        _builder.refuse("a loop's step is 0.", "give it a step that reaches the end.")
+    return _Range(0, start, step) if stop is None else _Range(start, stop, step)
+
+
+def get_block_idx() -> _Any:
+    """This core's number, from 0."""
+    return _of_launch("get_block_idx", _builder.builder().core)
+
+
+def get_block_num() -> _Any:
+    """The number of cores in the launch."""
+    return _of_launch("get_block_num", _builder.builder().n_cores)
+
+
+def get_subblock_idx() -> int:
+    """0: in a kernel with no cube code, each block is one vector core."""
+    return 0
+
+
+def get_subblock_num() -> int:
+    """1, for the same reason."""
+    return 1
+
+
+def _of_launch(name: str, var: _Any) -> _Any:
+    value = _numbers.Value(var, _builder.INDEX)
+    return _from_kernel(name, value) if _builder.builder().threads else value
+
+
+def min(lhs: _Any, rhs: _Any) -> _Any:
+    """The smaller of two numbers. For tiles, see `minimum`."""
+    fixed = isinstance(lhs, int | float) and isinstance(rhs, int | float)
+    return _builtins.min(lhs, rhs) if fixed else _numbers.apply("Min", lhs, rhs)
+
+
+def max(lhs: _Any, rhs: _Any) -> _Any:
+    """The larger of two numbers. For tiles, see `maximum`."""
+    fixed = isinstance(lhs, int | float) and isinstance(rhs, int | float)
+    return _builtins.max(lhs, rhs) if fixed else _numbers.apply("Max", lhs, rhs)
+
+
+def const(value: _Any, dtype: DataType) -> _Any:
+    """A literal of a given type."""
+    return _numbers.convert(value, str(DataType(dtype)))
+
+
+def struct(name: str = "", /, **fields: _Any) -> _Any:
+    """Named numbers, which can be assigned to."""
+    return _Struct(fields)
+
+
+def make_tuple(**fields: _Any) -> _Any:
+    """Named values of any kind, which cannot be assigned to."""
+    return _Namespace(**{name: _numbers.settled(value, name) for name, value in fields.items()})
+
+
+def inline(function: _Any) -> _Any:
+    """Mark a helper. Any function that a kernel calls is parsed in its place, marked or not."""
+    return function
+
+
+def __getattr__(name: str) -> _Any:
+    if name not in _NAMES:
+        raise _UnsupportedError(
+            f"the virtual core has no pl.{name}.", next_step="see docs/pypto.md for what it has."
+        )
+    return _NAMES[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,213 @@
+"""`pl.jit`: from a function to a kernel, launched as `kernel[stream, cores](*args)`."""
+
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial, update_wrapper
+from typing import Any
+
+import torch
+
+from npulab.chips import A950
+from npulab.errors import KernelArgumentError, KernelError, UnsupportedError
+from npulab.kernel import Kernel
+from npulab.layout import Layout, Placement, overflow_error
+from npulab.program import Buffer, Let, Program, Var
+from npulab.pypto.builder import INDEX, Builder, refuse
+from npulab.pypto.declarations import DataType, Extent, Tensor, TensorLayout
+from npulab.pypto.memory import Memory
+from npulab.pypto.numbers import Value
+from npulab.pypto.parser import Parser, Source
+from npulab.settings import options
+from npulab.stepper import Walkthrough
+from npulab.trace import Run
+
+#: Threads keep 32 KiB of UB as their cache. Source: TileLang, `transform/auto_schedule.cc`.
+SIMT_UB_CAPACITY = 221_184
+_ARCHES = (None, "3510", "a5")
+_FLAG_CALL = re.compile(r'T\.(set|wait)_flag\("(\w+)", "(\w+)", (\w+)\)')
+_PIPE_BARRIER = re.compile(r'T\.pipe_barrier\("(\w+)"\)')
+
+
+def jit(
+    fn: Callable[..., Any] | None = None, *, arch: Any = None, auto_mutex: bool = True, **_: Any
+) -> Any:
+    """Make a function a kernel for the 950. Options for the host's compiler do nothing here.
+
+    With `auto_mutex`, each operation holds the mutexes of its tiles, which orders the pipes.
+    """
+    decorate = partial(JitKernel, arch=arch, auto_mutex=auto_mutex)
+    return decorate if fn is None else decorate(fn)
+
+
+class JitKernel:
+    """Compiled at its first launch. `kernel[stream, cores](*args)`, or `kernel(*args)` for one."""
+
+    def __init__(self, function: Callable[..., Any], arch: Any, auto_mutex: bool) -> None:
+        self._source, self._auto_mutex = Source(function), auto_mutex
+        self._compiled: dict[object, tuple[Program, Layout, Var]] = {}
+        if arch not in _ARCHES:
+            raise UnsupportedError(
+                f"the virtual core runs PyPTO Pro as a 950, not as {arch!r}.",
+                [self._source.site],
+                next_step='use arch="3510", or its older name "a5".',
+            )
+        update_wrapper(self, function)
+
+    def __getitem__(self, key: Any) -> "Launcher":
+        cores = key[1] if isinstance(key, tuple) and len(key) == 2 else key
+        if type(cores) is not int or cores < 1:
+            raise KernelArgumentError(
+                f"cannot launch on {cores!r} cores.",
+                [self._source.site],
+                next_step="write kernel[None, cores](...), with a positive whole number of cores.",
+            )
+        return Launcher(self, cores)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> None:
+        self[1](*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<PyPTO Pro kernel {self._source.tree.name}>"
+
+    def compiled(self, cores: int, args: Sequence[Any], out_idx: int | None = None) -> Kernel:
+        """`args` matter only for their lengths along `pl.STATIC` axes."""
+        names = list(inspect.signature(self._source.function).parameters)
+        build = Builder(self._source.site, self._auto_mutex)
+        with build.active():
+            params = tuple(map(self._parameter, names, [*args, *[None] * len(names)]))
+            shapes = (param.shape for param in params if isinstance(param, Buffer))
+            key = tuple(n for shape in shapes for n in shape if isinstance(n, int))
+            if key not in self._compiled:
+                self._compiled[key] = self._compile(build, params)
+        program, layout, n_cores = self._compiled[key]
+        body = (Let(n_cores, cores, program.site), *program.body)
+        return _Reworded(replace(program, core_count=cores, body=body), layout, out_idx)
+
+    def in_order(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Any]:
+        signature = inspect.signature(self._source.function)
+        try:
+            bound = signature.bind(*args, **kwargs)
+        except TypeError as error:
+            advice = f"pass ({', '.join(signature.parameters)}), the outputs included."
+            summary = f"the kernel cannot take these arguments: {error}."
+            raise KernelArgumentError(summary, [self._source.site], next_step=advice) from None
+        bound.apply_defaults()
+        return bound.args
+
+    def _parameter(self, name: str, arg: Any) -> Buffer | Var:
+        declared = self._source.annotation(name)
+        dtype = {int: INDEX, float: "float32", bool: "bool"}.get(
+            type(declared) is type and declared
+        )
+        if dtype or isinstance(declared, DataType):
+            return Var(name, dtype or str(declared))
+        if not (
+            isinstance(declared, Tensor)
+            and isinstance(declared.dtype, DataType)
+            and isinstance(declared.shape, list | tuple)
+            and all(isinstance(length, int | Extent) for length in declared.shape)
+            and declared.layout in (None, TensorLayout.ND)
+        ):
+            refuse(
+                f"{name} needs a type that the virtual core knows.",
+                f"write `{name}: pl.Tensor[[rows, columns], pl.DT_FP32]`, where a length may be "
+                f"pl.DYNAMIC, or `{name}: pl.DT_INT32` for a number.",
+            )
+        given = arg.shape if isinstance(arg, torch.Tensor) else ()
+        shape: list[int | Var] = []
+        for axis, length in enumerate(declared.shape):
+            if length == Extent.STATIC and axis < len(given):
+                length = given[axis]
+            fixed = isinstance(length, int) and length >= 0
+            shape.append(length if fixed else Var(f"{name}.shape[{axis}]", INDEX))
+        return Buffer(name, tuple(shape), str(declared.dtype), "gm", self._source.site)
+
+    def _compile(
+        self, build: Builder, params: tuple[Buffer | Var, ...]
+    ) -> tuple[Program, Layout, Var]:
+        arguments = {
+            each.name: Memory(each) if isinstance(each, Buffer) else Value(each, each.dtype)
+            for each in params
+        }
+        with build.block() as body:
+            if Parser(self._source).parse(arguments) is not None:
+                refuse("a kernel cannot return a value.", "store it in one of its tensors.")
+        name, site = self._source.tree.name, self._source.site
+        buffers = tuple(slot.buffer for slot in build.slots)
+        program = Program(name, A950, params, buffers, build.core, 1, tuple(body), site)
+        return program, _layout(build), build.n_cores
+
+
+class Launcher:
+    """A kernel with its number of cores. Call it with all its tensors, outputs included."""
+
+    def __init__(self, kernel: JitKernel, cores: int) -> None:
+        self._kernel, self._cores = kernel, cores
+
+    def __call__(self, *args: Any, **kwargs: Any) -> None:
+        ordered = self._kernel.in_order(args, kwargs)
+        self._kernel.compiled(self._cores, ordered)(*ordered)
+
+    def profile(self, *args: Any) -> Run:
+        """Launch, and keep the record of what the cores did."""
+        ordered = self._kernel.in_order(args, {})
+        return self._kernel.compiled(self._cores, ordered).profile(*ordered)
+
+    def step_through(self, *args: Any, core: int = 0) -> Walkthrough:
+        """Run one core alone, on copies of the tensors, and keep its tiles as it goes."""
+        ordered = self._kernel.in_order(args, {})
+        return self._kernel.compiled(self._cores, ordered).step_through(*ordered, core=core)
+
+    @property
+    def layout(self) -> Layout:
+        """The UB map."""
+        return self._kernel.compiled(self._cores, ()).layout
+
+    def with_output(self, index: int = -1) -> Kernel:
+        """The same launch as a kernel that makes one tensor itself, checks it and returns it."""
+        return self._kernel.compiled(self._cores, (), out_idx=index)
+
+    def __repr__(self) -> str:
+        return f"{repr(self._kernel)[:-1]} on {self._cores:,} cores>"
+
+
+def _layout(build: Builder) -> Layout:
+    capacity = SIMT_UB_CAPACITY if build.has_simt else A950.ub_capacity
+    placements = [Placement(s.buffer, s.buffer.pinned_at or 0, s.size) for s in build.slots]
+    for each in placements:
+        if each.end > capacity:
+            reason = f"It starts at address {each.address:,}, and would end at {each.end:,}."
+            if build.has_simt:
+                reason += f" Threads take {A950.ub_capacity - capacity:,} bytes as their cache."
+            sizes = {other.buffer: other.size for other in placements}
+            advice = "close the gaps between the addresses, " * (sum(sizes.values()) <= capacity)
+            raise overflow_error(each.buffer, sizes, capacity, reason, advice)
+    return Layout(tuple(placements), capacity)
+
+
+class _Reworded(Kernel):
+    """The sanitizer's advice names the A2 dialect's calls; here it must name PyPTO's."""
+
+    def _run(self, args: Sequence[Any], out: torch.Tensor | None, record: bool) -> Run:
+        with options(reword=_reword):
+            return super()._run(args, out, record)
+
+
+def _reword(error: KernelError) -> None:
+    def flag(call: re.Match[str]) -> str:
+        kind, source, target, event = call.groups()
+        pipes = f"set_pipe=pl.PipeType.{source.upper()}, wait_pipe=pl.PipeType.{target.upper()}"
+        return f"pl.system.sync_{'src' if kind == 'set' else 'dst'}({pipes}, event_id={event})"
+
+    advice = error.next_step
+    if "T.set_flag" in advice and "T.wait_flag" in advice:
+        mutex = "give the tile a mutex, with make_tile_group(mutex_ids=...) and auto_mutex=True"
+        if "share addresses" in error.details:
+            mutex = "move the tiles apart, or give them the same mutex id"
+        advice = f"{mutex}. Or by hand, {advice}"
+    advice = _PIPE_BARRIER.sub(r"pl.system.bar_\1()", _FLAG_CALL.sub(flag, advice))
+    advice = advice.replace(" On A2 the index must depend on both cid and vid.", "")
+    advice = advice.replace(", with T.ceildiv,", ",").replace("T.serial", "pl.range")
+    error.next_step = advice.replace("; T.copy clips at the tensor's edge", "")

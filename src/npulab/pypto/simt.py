@@ -1,0 +1,297 @@
+"""`pl.simt`: what a thread can ask and do."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from npulab.errors import KernelSourceError, UninitializedError
+from npulab.numerics import DTYPES
+from npulab.program import Apply, Op, Pipe, Var
+from npulab.pypto import thread_instructions as isa
+from npulab.pypto.builder import INDEX, builder, refuse, thread_block
+from npulab.pypto.declarations import DataType, RoundMode
+from npulab.pypto.memory import Element, Memory
+from npulab.pypto.numbers import Value, apply, common_type, convert, describe, is_float, select
+from npulab.pypto.numbers import truth as _truth
+from npulab.pypto.thread_instructions import WARP
+from npulab.pypto.thread_launch import from_kernel, function, launch
+from npulab.pypto.threads import Lanes, Threads, scattered
+from npulab.sanitizer.threads import Kind
+from npulab.settings import fault
+
+_UINT = "uint32"
+_WARP_DTYPES = ("int32", _UINT, "float16", "float32", INDEX)
+_ARITY = {"fma": 3, **dict.fromkeys(("atan2", "fmod", "copysign", "max", "min"), 2)}
+_ARITY |= {"max_nan": 2, "min_nan": 2}
+
+
+@dataclass(frozen=True)
+class Dim3:
+    x: Value
+    y: Value
+    z: Value
+
+
+def linear_thread_idx() -> Value:
+    """The thread's number in its block, with x counting fastest."""
+    return Value(thread_block("linear_thread_idx").thread, _UINT)
+
+
+def thread_idx() -> Dim3:
+    """The thread's place in its block, as `.x`, `.y` and `.z`."""
+    (width, height, depth), thread = thread_block("thread_idx").shape, linear_thread_idx()
+    if height == depth == 1:
+        return Dim3(thread, *_constants(0, 0))
+    row = apply("FloorDiv", thread, width, dtype=_UINT)
+    return Dim3(
+        apply("FloorMod", thread, width, dtype=_UINT),
+        apply("FloorMod", row, height, dtype=_UINT),
+        apply("FloorDiv", row, height, dtype=_UINT),
+    )
+
+
+def block_dim() -> Dim3:
+    """The launch's numbers of threads."""
+    return Dim3(*_constants(*thread_block("block_dim").shape))
+
+
+def block_idx() -> Dim3:
+    """The core's number, as `.x`."""
+    return Dim3(from_kernel("block_idx", Value(builder().core, _UINT)), *_constants(0, 0))
+
+
+def grid_dim() -> Dim3:
+    """The number of cores, as `.x`."""
+    return Dim3(from_kernel("grid_dim", Value(builder().n_cores, _UINT)), *_constants(1, 1))
+
+
+def warp_size() -> Value:
+    """32: the threads that execute an instruction together."""
+    thread_block("warp_size")
+    return Value(WARP, _UINT)
+
+
+def lane_id() -> Value:
+    """The thread's number in its warp."""
+    thread_block("lane_id")
+    return apply("bitwise_and", linear_thread_idx(), WARP - 1, dtype=_UINT)
+
+
+def _constants(*numbers: int) -> list[Value]:
+    return [Value(number, _UINT) for number in numbers]
+
+
+def syncthreads() -> None:
+    """Wait until every thread of the block has arrived, and see all that they have written."""
+    block, build = thread_block("syncthreads"), builder()
+    if block.control:
+        raise KernelSourceError(
+            "a barrier cannot stand inside a run-time branch or loop.",
+            [block.control[-1], build.site],
+            "Every thread must reach the same barrier, and PyPTO Pro takes no branch or loop on "
+            "trust, even one that all the threads follow alike.",
+            "move pl.simt.syncthreads() out of it. To repeat a step that has a barrier, put the "
+            "loop in the kernel, around the launch.",
+        )
+    if not build.standalone:
+        refuse("pl.simt.syncthreads() has no result.", "give it a line of its own.")
+    _emit("syncthreads", Threads.synchronise)
+
+
+def threadfence() -> None:
+    """Keep this thread's accesses in order. No thread waits, so it cures no race."""
+    thread_block("threadfence")
+
+
+def cast(value: Any, dtype: DataType, *, mode: RoundMode = RoundMode.CAST_NONE) -> Value:
+    """Convert a number. With no mode, a float goes to the nearest float, or towards zero."""
+    thread_block("cast")
+    if not isinstance(dtype, DataType) or not isinstance(mode, RoundMode):
+        refuse("pl.simt.cast needs a dtype.", "write pl.simt.cast(value, pl.DT_FP32).")
+    source = convert(value, common_type(value))
+    if source.dtype == dtype:
+        return source
+    return Value(Apply("Cast", (_operand(source), mode.name), str(dtype)), str(dtype))
+
+
+def bitcast(value: Any, dtype: DataType) -> Value:
+    """The same bits, as another type of the same width."""
+    thread_block("bitcast")
+    source = convert(value, common_type(value))
+    if not isinstance(dtype, DataType) or DTYPES[dtype].itemsize != DTYPES[source.dtype].itemsize:
+        refuse(f"cannot take {describe(source)} for {dtype}.", "choose a type of the same width.")
+    return Value(Apply("bitcast", (_operand(source),), str(dtype)), str(dtype))
+
+
+def _operand(value: Value) -> Any:
+    constant = isinstance(value.expr, int | float)
+    return DTYPES[value.dtype].type(value.expr) if constant else value.expr
+
+
+def _emit(name: str, lower: Callable[..., None], *operands: Any) -> None:
+    builder().emit(Op(f"pl.simt.{name}", Pipe.V, lower, operands, builder().site))
+
+
+def _maths(name: str) -> Callable[..., Value]:
+    def operation(*values: Any) -> Value:
+        thread_block(name)
+        if len(values) != _ARITY.get(name, 1):
+            count = _ARITY.get(name, 1)
+            refuse(f"pl.simt.{name} was given {len(values)} numbers.", f"pass it {count}.")
+        if len({each.dtype for each in values if isinstance(each, Value)} - {INDEX}) > 1:
+            kinds = " and ".join(map(describe, values))
+            refuse(f"pl.simt.{name} got {kinds}.", "convert one with pl.simt.cast.")
+        if name not in ("abs", "max", "min") and not is_float(common_type(*values)):
+            advice = "convert it with pl.simt.cast(value, pl.DT_FP32)."
+            refuse(f"pl.simt.{name} takes floats, not {describe(values[0])}.", advice)
+        result = apply(name, *values)
+        if name.startswith("is") or name == "signbit":
+            assert isinstance(result.expr, Apply)
+            return Value(Apply(name, result.expr.args, "bool"), "bool")
+        return result
+
+    operation.__doc__ = f"`{name}` of the thread's own numbers, in their type."
+    return operation
+
+
+def _atomic(kind: str) -> Callable[..., Value | None]:
+    name = f"atomic_{kind}"
+
+    def operation(target: Any, *values: Any) -> Value | None:
+        thread_block(name)
+        if not isinstance(target, Element) or not isinstance(target.container, Memory):
+            advice = f"write the element out in the call: pl.simt.{name}(tile[0, 0], value)."
+            refuse(f"pl.simt.{name} needs an element to update, not {describe(target)}.", advice)
+        buffer = target.container.buffer
+        dtype, width = buffer.dtype, buffer.itemsize
+        floats = kind in ("add", "max", "min") or (kind in ("sub", "exch", "cas") and width == 4)
+        if not (floats if is_float(dtype) else width == 4 or (width, buffer.space) == (8, "gm")):
+            refuse(f"pl.simt.{name} cannot update {dtype} here.", "use int32 or uint32.")
+        if len(values) != 1 + (kind == "cas"):
+            refuse(f"pl.simt.{name} was given {len(values)} values.", "pass the element first.")
+        for value in values:
+            given = common_type(value)
+            if is_float(given) > is_float(dtype) or (
+                isinstance(value, Value) and is_float(dtype) and given != dtype
+            ):
+                summary = f"pl.simt.{name} got {describe(value)} for an element of {dtype}."
+                refuse(summary, "convert the value with pl.simt.cast.")
+        old = None if builder().standalone else Var("old", dtype)
+        if old and width == 2:
+            refuse(f"an atomic on {dtype} has no result.", "give it a line of its own.")
+        if old and buffer.space == "gm":
+            block_idx()  # so that each core runs apart, and sees the updates of those before it
+        operands = [_operand(convert(value, dtype)) for value in values]
+        _emit(name, partial(_lower_atomic, kind), old, buffer, target.index, operands)
+        return Value(old, dtype) if old else None
+
+    operation.updates_element = True  # type: ignore[attr-defined]
+    operation.__doc__ = f"Apply `{kind}` to an element, one thread at a time; give its old value."
+    return operation
+
+
+def _lower_atomic(
+    kind: str, threads: Threads, old: Var | None, buffer: Any, index: Any, operands: list[Any]
+) -> None:
+    values = [threads.evaluate(each) for each in operands]
+    target, elements = threads.access(Kind.ATOMIC, buffer, index)
+    queues = isa.Queues(threads.active, elements)
+    if old:
+        threads.values[old] = threads.compute(old, old.dtype, queues.fetch(kind), target, *values)
+    update = queues.update(kind, shared=buffer.space == "gm")
+    threads.issue(update, target, target, *values, turns=queues.turns)
+
+
+def _across_warp(name: str, lower: Callable[..., Lanes], value: Any, *more: Any) -> Value:
+    thread_block(name)
+    source = convert(value, common_type(value))
+    result = Var(name, source.dtype)
+
+    def issue(threads: Threads) -> None:
+        lanes = threads.evaluate(_operand(source))
+        if not isinstance(lanes, Lanes):
+            lanes = threads.compute(source, source.dtype, isa.arithmetic("Move"), lanes)
+        threads.values[result] = lower(threads, result, lanes, *more)
+
+    _emit(name, issue)
+    return Value(result, source.dtype)
+
+
+def _warp_reduction(kind: str) -> Callable[[Any], Value]:
+    def lower(threads: Threads, result: Var, lanes: Lanes) -> Lanes:
+        instruction = isa.warp_reduction(kind, threads.active)
+        return threads.compute(result, result.dtype, instruction, lanes)
+
+    def operation(value: Any, /) -> Value:
+        if common_type(value) not in _WARP_DTYPES:
+            advice = "convert it with pl.simt.cast to float32, float16, int32 or uint32."
+            refuse(f"a warp cannot reduce {describe(value)}.", advice)
+        return _across_warp(f"warp_reduce_{kind}", lower, value)
+
+    operation.__doc__ = f"The {kind} over the active threads of the warp, given to each of them."
+    return operation
+
+
+def _shuffle(name: str, lane_of: Callable[..., Any]) -> Callable[..., Value]:
+    instruction = isa.instruction(name, isa.move, "thread_warp")
+
+    def lower(threads: Threads, result: Var, lanes: Lanes, *operands: Any) -> Lanes:
+        amount, width = (threads.known(threads.evaluate(each)) for each in operands)
+        own = threads.active % np.maximum(width, 1)
+        wanted = lane_of(own, amount, np.maximum(width, 1))
+        givers = threads.active + np.where((wanted >= 0) & (wanted < width), wanted - own, 0)
+        absent = np.flatnonzero(~np.isin(givers, threads.active))
+        if len(absent):
+            taker, giver = threads.active[absent[0]], givers[absent[0]]
+            summary = f"thread {taker} takes a value from thread {giver}, which is not active."
+            advice = "shuffle outside the branch, in a block of whole warps."
+            fault(UninitializedError(summary, [threads.core.site], next_step=advice))
+            givers[absent] = threads.active[absent]
+        return threads.compute(result, result.dtype, instruction, scattered(lanes.register, givers))
+
+    def operation(value: Any, lane: Any, /, width: Any = WARP) -> Value:
+        if isinstance(width, int) and (width < 1 or WARP % width):
+            refuse(f"a warp cannot be split into groups of {width}.", "use 1, 2, 4, 8, 16 or 32.")
+        return _across_warp(name, lower, value, *(convert(n, INDEX).expr for n in (lane, width)))
+
+    operation.__doc__ = "`value` as another thread of the same `width` lanes holds it."
+    return operation
+
+
+def warp_ballot(predicate: Any, /) -> Value:
+    """One bit for each active thread of the warp whose predicate holds."""
+    one, zero = _constants(1, 0)
+    bit = select(_truth(predicate), apply("shift_left", one, lane_id()), zero)
+    return _warp_reduction("add")(bit)
+
+
+_NAMES: dict[str, Any] = {
+    **{name: _maths(name) for name in (*isa.SIMPLE_FUNCTIONS, *isa.SPECIAL_FUNCTIONS)},
+    **{f"atomic_{kind}": _atomic(kind) for kind in isa.ATOMICS},
+    **{f"warp_reduce_{kind}": _warp_reduction(kind) for kind in ("add", "max", "min")},
+    "warp_shfl": _shuffle("warp_shfl", lambda own, lane, width: lane % width),
+    "warp_shfl_up": _shuffle("warp_shfl_up", lambda own, delta, width: own - delta),
+    "warp_shfl_down": _shuffle("warp_shfl_down", lambda own, delta, width: own + delta),
+    "warp_shfl_xor": _shuffle("warp_shfl_xor", lambda own, bits, width: own ^ bits),
+    "warp_active_mask": lambda: warp_ballot(True),
+    "warp_any": lambda predicate: apply("NE", warp_ballot(predicate), 0),
+    "warp_all": lambda predicate: apply("EQ", warp_ballot(predicate), warp_ballot(True)),
+    "threadfence_block": threadfence,
+    **{each.__name__: each for each in (function, launch, syncthreads, threadfence, cast, bitcast)},
+    **{each.__name__: each for each in (linear_thread_idx, thread_idx, block_dim, block_idx)},
+    **{each.__name__: each for each in (grid_dim, warp_size, lane_id, warp_ballot)},
+}
+__all__ = sorted(_NAMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _NAMES:
+        raise AttributeError(f"The virtual core has no pl.simt.{name}.")
+    return _NAMES[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

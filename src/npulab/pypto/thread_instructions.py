@@ -1,0 +1,179 @@
+"""What threads execute. Every array has the cores as its first axis, and active threads second."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from npulab import numerics
+from npulab.core import scalars
+from npulab.core.steps import Instruction, ThreadWork, spread_lanewise
+from npulab.numerics import Array, lanewise, narrow, widen
+from npulab.program import Pipe
+from npulab.settings import current
+
+WARP = 32
+MEMORY_WORK: dict[str, ThreadWork] = {"ub": "thread_ub", "gm": "thread_gm"}
+
+#: The `pl.simt` functions of floats that NumPy has under the same name.
+_AS_IN_NUMPY = "exp2 expm1 log log2 log10 log1p sqrt cbrt sin cos tan sinh cosh tanh"
+SPECIAL_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(np, name) for name in _AS_IN_NUMPY.split()},
+    **{f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan")},
+    **{f"a{name}": getattr(np, f"arc{name}") for name in ("sinh", "cosh", "tanh")},
+    "exp": np.exp,
+    "exp10": lambda x: 10**x,
+    "rcp": np.reciprocal,
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "atan2": np.arctan2,
+    "fmod": np.fmod,
+}
+SIMPLE_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(np, name) for name in ("floor", "ceil", "trunc", "rint", "copysign")},
+    **{name: getattr(np, name) for name in ("isnan", "isinf", "isfinite", "signbit")},
+    "round": lambda x: np.copysign(np.floor(np.abs(x.astype(np.float64)) + 0.5), x),
+    "fma": lambda a, b, c: a.astype(np.float64) * b + c,
+    "abs": np.abs,
+    # Of a NaN and a number, max and min give the number.
+    "max": np.fmax,
+    "min": np.fmin,
+    "max_nan": np.maximum,
+    "min_nan": np.minimum,
+}
+_OPERATORS = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
+_DIVISIONS = ("Div", "FloorDiv", "FloorMod")
+
+
+def move(out: Array, source: Any) -> None:
+    np.copyto(out, source, casting="unsafe")
+
+
+def _convert(out: Array, source: Any, mode: str = "CAST_NONE") -> None:
+    """Without a rounding mode, as C converts: floats to the nearest, and to integers towards 0."""
+    source = np.asarray(source)
+    if out.dtype == bool or not (numerics.is_float(out.dtype) or numerics.is_float(source.dtype)):
+        move(out, source)
+    elif mode != "CAST_NONE":
+        numerics.cast(out, source, mode)
+    elif numerics.is_float(out.dtype):
+        narrow(out, widen(source))
+    else:
+        numerics.cast(out, source, "CAST_TRUNC")
+
+
+@cache
+def arithmetic(function: str) -> Instruction:
+    """By the name of an operator in a `Program`, or of a `pl.simt` function."""
+    compute: Callable[..., None]
+    if function in ("Cast", "Move"):
+        compute = _convert
+    elif function == "bitcast":
+        compute = lambda out, source: move(out, source.view(out.dtype))  # noqa: E731
+    else:
+        known = {**scalars.FUNCTIONS, **_OPERATORS, **SIMPLE_FUNCTIONS, **SPECIAL_FUNCTIONS}
+        compute = lanewise(known[function])
+    special = function in SPECIAL_FUNCTIONS or function in _DIVISIONS
+    return instruction(function, compute, "thread_special" if special else "thread")
+
+
+def instruction(name: str, compute: Any, work: ThreadWork, **traits: Any) -> Instruction:
+    return Instruction(f"simt.{name.lower()}", Pipe.V, compute, work, **traits)
+
+
+BARRIER = instruction("syncthreads", lambda out: None, "thread_barrier")
+
+
+def warp_reduction(kind: str, threads: Array) -> Instruction:
+    """Each active thread gets the result over the active threads of its warp."""
+    n_lanes = (int(threads[-1]) // WARP + 1) * WARP
+    whole = len(threads) == n_lanes
+
+    def by_warp(values: Array, filler: Any) -> Array:
+        if not whole:
+            values, given = np.full((len(values), n_lanes), filler, values.dtype), values
+            values[:, threads] = given
+        return values.reshape(len(values), -1, WARP)
+
+    def compute(out: Array, values: Array) -> None:
+        if kind == "add":
+            results = numerics.tree_sum(by_warp(values, 0))[..., 0]
+        else:
+            floats = numerics.is_float(values.dtype)
+            filler = np.nan if floats else np.iinfo(values.dtype).max * (kind == "min")
+            if kind == "max" and not floats:
+                filler = np.iinfo(values.dtype).min
+            results = (np.fmax if kind == "max" else np.fmin).reduce(by_warp(values, filler), -1)
+        move(out, results[:, threads // WARP])
+
+    def spread(marks: list[Any], values: list[Any]) -> Any:
+        return by_warp(marks[0], 0).max(-1)[:, threads // WARP]
+
+    return instruction(f"warp_reduce_{kind}", compute, "thread_warp", spread=spread)
+
+
+#: By name: the new value of an element, from its old value and the thread's operands.
+ATOMICS: dict[str, Callable[..., Any]] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "max": np.fmax,
+    "min": np.fmin,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "exch": lambda old, value: value,
+    "cas": lambda old, expected, value: np.where(old == expected, value, old),
+    "inc": lambda old, limit: np.where(old >= limit, 0, old + 1),
+    "dec": lambda old, limit: np.where((old == 0) | (old > limit), limit, old - 1),
+}
+
+
+class Queues:
+    """The threads of one atomic instruction, queued at their elements in an order from the seed."""
+
+    def __init__(self, threads: Array, elements: Array) -> None:
+        arrival = np.random.default_rng(current().seed).permutation(len(threads))
+        _, self._queue, lengths = np.unique(elements, return_inverse=True, return_counts=True)
+        order = np.lexsort((arrival, self._queue))
+        self._place = np.empty_like(order)
+        self._place[order] = np.arange(len(order)) - np.repeat(lengths.cumsum() - lengths, lengths)
+        self._end = lengths[self._queue]
+        self._shape = (len(lengths), int(lengths.max()) + 1)
+        crowds = np.zeros((int(threads[-1]) // WARP + 1, len(lengths)), np.int64)
+        np.add.at(crowds, (threads // WARP, self._queue), 1)
+        #: A warp's threads at different elements go together; those at one element take turns.
+        self.turns = int(crowds.max(1).sum())
+
+    def update(self, name: str, shared: bool) -> Instruction:
+        """Leaves each element as it is after its whole queue."""
+        compute = partial(self._compute, ATOMICS[name], self._end)
+        work: ThreadWork = "thread_gm" if shared else "thread_atomic"
+        return instruction(f"atomic_{name}", compute, work, spread=self._spread, atomic=shared)
+
+    def fetch(self, name: str) -> Instruction:
+        """Gives each thread the value that its element has when its turn comes."""
+        compute = partial(self._compute, ATOMICS[name], self._place)
+        return instruction("atomic_result", compute, "thread", spread=self._spread)
+
+    def _compute(self, combine: Any, turn: Array, out: Array, old: Array, *operands: Any) -> None:
+        tables = [self._table(old, operand) for operand in operands]
+        history = tables[-1]
+        if isinstance(combine, np.ufunc):
+            history = combine.accumulate(history, -1, history.dtype)
+        else:
+            for step in range(1, self._shape[1]):
+                given = (table[..., step] for table in tables)
+                history[..., step] = combine(history[..., step - 1], *given)
+        move(out, history[:, self._queue, turn])
+
+    def _table(self, old: Array, operand: Any) -> Array:
+        """For each queue: its element's value, then its threads' operands in their order."""
+        table = np.zeros((len(old), *self._shape), old.dtype)
+        table[:, self._queue, 0] = old
+        table[:, self._queue, self._place + 1] = operand
+        return table
+
+    def _spread(self, marks: list[Any], values: list[Any]) -> Any:
+        own = np.atleast_2d(spread_lanewise(marks, values))
+        own = np.broadcast_to(own, (len(own), len(self._queue)))
+        return self._table(own, own).max(-1)[:, self._queue]

@@ -1,0 +1,175 @@
+"""SIMT functions, and their launch from a kernel: `function[threads](*args)`."""
+
+from collections.abc import Callable
+from functools import partial, update_wrapper
+from itertools import combinations
+from math import prod
+from typing import Any
+
+from npulab.core.tiles import Tile
+from npulab.core.unroll import Unroller
+from npulab.errors import KernelSourceError, UnsupportedError
+from npulab.program import Block, Buffer, Pipe, Region, Var
+from npulab.pypto import declarations
+from npulab.pypto.builder import ThreadBlock, builder, refuse, thread_block
+from npulab.pypto.declarations import DataType, Extent
+from npulab.pypto.memory import Memory
+from npulab.pypto.numbers import Value, convert, describe, is_number, settled, typed
+from npulab.pypto.parser import Parser, Source, inline
+from npulab.pypto.threads import Threads
+from npulab.pypto.tiles import TileValue, emit_op
+from npulab.sanitizer.overlaps import collide, overlap_error
+from npulab.settings import fault
+
+#: Source: pypto, `language/parser/_call_parser.py`.
+MAX_THREADS = 2048
+
+
+class SimtFunction:
+    """With `max_threads` a kernel can launch it; without, other SIMT functions can call it."""
+
+    def __init__(self, function: Callable[..., Any], max_threads: int | None) -> None:
+        self.source, self.max_threads = Source(function), max_threads
+        self.name = function.__name__
+        if max_threads is not None and not _is_count(max_threads):
+            raise KernelSourceError(
+                f"max_threads is {max_threads!r}, but a block has 1 to {MAX_THREADS:,} threads.",
+                [self.source.site],
+                next_step="use fewer threads, and let each loop over several elements: "
+                "`for i in pl.range(tid, n, THREADS)`.",
+            )
+        update_wrapper(self, function)
+
+    def __getitem__(self, threads: Any) -> Callable[..., None]:
+        return lambda *args: launch(self, threads=threads, args=args)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self.max_threads is not None and not builder().threads:
+            refuse(f"{self.name} needs a number of threads.", f"write {self.name}[threads](...).")
+        if not builder().threads:
+            refuse(f"{self.name} is a SIMT helper.", "call it from a SIMT function.")
+        return inline(self.source, settled(args, "argument"), kwargs)
+
+
+def vector_function(
+    fn: Callable[..., Any] | None = None, *, mode: str = "simd", max_threads: int | None = None
+) -> Any:
+    """With `mode="simt"`, a function that every thread of a block runs."""
+    if mode != "simt":
+        raise UnsupportedError(
+            "the virtual core runs no register-level (`vf.`) functions in this dialect.",
+            [Source(fn).site] if fn else [],
+            next_step='use tile operations, or threads: @pl.vector_function(mode="simt").',
+        )
+    return function(fn, max_threads=max_threads)
+
+
+def function(fn: Callable[..., Any] | None = None, *, max_threads: int | None = None) -> Any:
+    """The older spelling of `pl.vector_function(mode="simt")`."""
+    decorate = partial(SimtFunction, max_threads=max_threads)
+    return decorate if fn is None else decorate(fn)
+
+
+def launch(callee: Any, *, threads: Any, args: Any) -> None:
+    """The older spelling of `callee[threads](*args)`. `threads` has one to three dimensions."""
+    build = builder()
+    if build.threads:
+        refuse("a SIMT function cannot launch threads.", "launch both from the kernel, in turn.")
+    if not build.in_section:
+        refuse("threads start only in a vector section.", "add `with pl.section_vector():`.")
+    if not isinstance(callee, SimtFunction) or callee.max_threads is None:
+        advice = 'define it under @pl.vector_function(mode="simt", max_threads=...).'
+        refuse(f"{getattr(callee, '__name__', describe(callee))} cannot be launched.", advice)
+    block = ThreadBlock(_block_shape(threads, callee))
+    source = callee.source
+    actual = source.bind(args, {})
+    formal = {name: _parameter(block, source, name, value) for name, value in actual.items()}
+    build.threads, build.has_simt = block, True
+    with build.block() as body:
+        result = Parser(source).parse(formal)
+    build.threads = None
+    if result is not None:
+        refuse(f"{callee.name} returns a value to nobody.", "write it to a tile or a tensor.")
+    memory = {each.buffer: actual[name] for name, each in formal.items() if type(each) is Memory}
+    operands = [
+        each if isinstance(each, TileValue) else Region.whole(each.buffer)
+        for each in memory.values()
+    ]
+    lower = partial(_lower, block, tuple(memory), tuple(body))
+    emit_op(callee.name, Pipe.V, lower, *operands, *block.inputs.values())
+
+
+def from_kernel(call: str, value: Value) -> Value:
+    """One of the scalar unit's numbers, as the threads see it."""
+    return _input(thread_block(call), call, value)
+
+
+def _input(block: ThreadBlock, name: str, value: Value) -> Value:
+    var = Var(name, value.dtype)
+    block.inputs[var] = value.expr
+    return Value(var, value.dtype)
+
+
+def _is_count(threads: Any) -> bool:
+    return type(threads) is int and 1 <= threads <= MAX_THREADS
+
+
+def _block_shape(threads: Any, callee: SimtFunction) -> tuple[int, ...]:
+    shape = tuple(threads) if isinstance(threads, list | tuple) else (threads,)
+    if not 1 <= len(shape) <= 3 or not all(map(_is_count, shape)) or prod(shape) > MAX_THREADS:
+        refuse(
+            f"cannot launch {' x '.join(map(describe, shape))} threads.",
+            "launch a fixed number of threads, and let each loop over its share of the work.",
+            f"A launch has one to three dimensions, known when the kernel is compiled, and 1 to "
+            f"{MAX_THREADS:,} threads in all.",
+        )
+    if prod(shape) > (callee.max_threads or 0):
+        refuse(
+            f"{prod(shape):,} threads exceed {callee.name}'s max_threads of {callee.max_threads:,}.",
+            "raise max_threads, or launch fewer.",
+        )
+    return (*shape, 1, 1)[:3]
+
+
+def _parameter(block: ThreadBlock, source: Source, name: str, value: Any) -> Memory | Value:
+    declared = source.annotation(name)
+    if is_number(value) and not isinstance(declared, declarations.Tensor | declarations.Tile):
+        number = convert(value, str(declared)) if isinstance(declared, DataType) else typed(value)
+        return _input(block, name, number)
+    kind = declarations.Tile if isinstance(value, TileValue) else declarations.Tensor
+    if not isinstance(value, TileValue | Memory) or not _matches(declared, kind, value):
+        refuse(
+            f"{source.tree.name} cannot take {describe(value)} as {name}.",
+            "pass tiles, tensors and numbers, of the shapes and dtypes that it declares. "
+            "A group gives its tiles with .current() or .next().",
+        )
+    shape = tuple(n if isinstance(n, int) else _input(block, name, n).expr for n in value.shape)
+    valid = tuple(_input(block, name, n) for n in value.valid_shape)
+    space: Any = "ub" if isinstance(value, TileValue) else "gm"
+    return Memory(Buffer(name, shape, str(value.dtype), space, source.site), valid)
+
+
+def _matches(declared: Any, kind: type, value: TileValue | Memory) -> bool:
+    if declared is None or declared is kind:
+        return True
+    if type(declared) is not kind or declared.dtype != value.dtype:
+        return False
+    return len(declared.shape) == len(value.shape) and all(
+        isinstance(wanted, Extent) or isinstance(given, Value) or wanted == given
+        for wanted, given in zip(declared.shape, value.shape, strict=True)
+    )
+
+
+def _lower(
+    block: ThreadBlock, formals: tuple[Buffer, ...], body: Block, core: Unroller, *operands: Any
+) -> None:
+    tiles: list[Tile] = list(operands[: len(formals)])
+    inputs = dict(zip(block.inputs, operands[len(formals) :], strict=True))
+    threads = Threads(core, prod(block.shape), dict(zip(formals, tiles, strict=True)))
+    placed = [core.layout.of[tile.buffer] for tile in tiles if tile.buffer.space == "ub"]
+    threads.run(block.thread, inputs, body)
+    for a, b in combinations(placed, 2):
+        if collide(a, b) and threads.written & {a.buffer, b.buffer}:
+            how = "The first line gives both to the threads, which write to one."
+            fault(overlap_error(a, b, [core.site], how))
+    threads.check.barrier()

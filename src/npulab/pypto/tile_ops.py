@@ -1,0 +1,239 @@
+"""Operations on whole tiles. The destination comes first, and its valid shape sets the extent."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from npulab.core import instructions as isa
+from npulab.core.steps import Instruction, View
+from npulab.core.tiles import Tile
+from npulab.core.unroll import Unroller
+from npulab.numerics import DTYPES, lanewise
+from npulab.program import Pipe
+from npulab.pypto.builder import outside_threads, refuse
+from npulab.pypto.declarations import FillPadMode, RoundMode, TilePad
+from npulab.pypto.numbers import convert, describe, is_float
+from npulab.pypto.tiles import TileValue, as_tile, emit_op, strides_of, window
+
+Operation = Callable[..., None]
+
+
+def _simple(name: str, function: Callable[..., Any]) -> Instruction:
+    return Instruction(name, Pipe.V, lanewise(function), "simple")
+
+
+_BINARY = {
+    "add": isa.ADD,
+    "sub": isa.SUB,
+    "mul": isa.MUL,
+    "div": isa.DIV,
+    "max": isa.MAX,
+    "min": isa.MIN,
+}
+_MUL_ADD = _simple("MulAdd", lambda a, b, c: a.astype(np.float64) * b + c)
+
+
+def _tiles(name: str, *operands: Any, same_dtype: bool = True) -> list[TileValue]:
+    outside_threads(name)
+    tiles = [as_tile(each, f"argument {i + 1} of pl.{name}") for i, each in enumerate(operands)]
+    if same_dtype and len({tile.dtype for tile in tiles}) > 1:
+        kinds = " and ".join(dict.fromkeys(str(tile.dtype) for tile in tiles))
+        refuse(f"pl.{name} got tiles of {kinds}.", "convert one with pl.cast first.")
+    return tiles
+
+
+def _elementwise(name: str, instruction: Instruction, out: Any, *sources: Any) -> None:
+    """The first source is a tile, if the instruction reads any; later ones may be numbers."""
+    first = 0 if instruction is isa.DUPLICATE else 1
+    given = [*sources[:first], *(each for each in sources[first:] if isinstance(each, TileValue))]
+    out, *tiles = _tiles(name, out, *given)
+    if instruction.work == "special" and name != "div" and not is_float(out.dtype):
+        refuse(f"pl.{name} takes floats, not {out.dtype}.", "convert the tile with pl.cast.")
+    for tile in tiles:
+        if any(n == 1 < most for n, most in zip(tile.shape, out.shape, strict=True)):
+            refuse(
+                f"pl.{name} does not broadcast {describe(tile)} over {describe(out)}.",
+                "use pl.expand_sub, pl.expand_div or their kin for one value a row.",
+            )
+    if len(tiles) < len(sources) and first:
+        instruction = isa.with_scalar(instruction)
+    operands = [
+        each if isinstance(each, TileValue) else convert(each, str(out.dtype)) for each in sources
+    ]
+    emit_op(name, Pipe.V, partial(_lower_elementwise, instruction), out, *operands)
+
+
+def _operand(source: Any, out: Tile) -> Any:
+    if isinstance(source, Tile):
+        return window(source, out.extent)
+    if isinstance(source, View):
+        return source.reshaped((1, 1), (0, 0))
+    return source if isinstance(source, str) else np.asarray(source, DTYPES[out.buffer.dtype])[()]
+
+
+def _lower_elementwise(instruction: Instruction, core: Unroller, out: Tile, *sources: Any) -> None:
+    core.issue(instruction, window(out), *(_operand(source, out) for source in sources))
+
+
+def _named(name: str, doc: str, operation: Operation) -> Operation:
+    operation.__name__ = operation.__qualname__ = name
+    operation.__doc__ = doc
+    return operation
+
+
+def _unary(name: str, instruction: Instruction) -> Operation:
+    doc = f"`out = {name}(src)`, element by element."
+    return _named(name, doc, lambda out, src: _elementwise(name, instruction, out, src))
+
+
+def _binary(name: str, instruction: Instruction) -> Operation:
+    doc = f"`out = {name}(lhs, rhs)`, element by element. `rhs` is a tile or a number."
+    return _named(name, doc, lambda out, lhs, rhs: _elementwise(name, instruction, out, lhs, rhs))
+
+
+def _axis(dim: Any) -> int:
+    if dim not in (0, 1):
+        refuse(f"dim is {describe(dim)}.", "use dim=0 for one value a row, or 1 for one a column.")
+    return -1 if dim == 0 else -2
+
+
+def _check_statistic(name: str, statistic: TileValue, tile: TileValue, axis: int) -> None:
+    kept = 0 if axis == -1 else 1
+    if statistic.shape[kept] < tile.shape[kept]:
+        line, wanted = ("row", [tile.shape[0], 1]) if axis == -1 else ("column", [1, tile.shape[1]])
+        refuse(
+            f"pl.{name} with dim={-1 - axis} needs one value for each {line} of {describe(tile)}, "
+            f"but got {describe(statistic)}.",
+            f"pass a tile of shape {wanted}. Here dim=0 works along each row, unlike in torch.",
+        )
+
+
+def _reduce(name: str, kind: str, out: Any, src: Any, tmp: Any, dim: Any) -> None:
+    out, src, tmp = *_tiles(name, out, src), as_tile(tmp, f"pl.{name}'s scratch")
+    axis = _axis(dim)
+    _check_statistic(name, out, src, axis)
+
+    def lower(core: Unroller, result: Tile, source: Tile, _: Tile) -> None:
+        rows, columns = source.extent
+        if source.size:
+            extent = (rows, 1) if axis == -1 else (1, columns)
+            core.issue(isa.REDUCTIONS[kind, axis], window(result, extent), window(source))
+
+    emit_op(name, Pipe.V, lower, out, src, tmp)
+
+
+def sum(out: Any, src: Any, tmp: Any, *, dim: int = 0) -> None:
+    """Sum each row into a [rows, 1] tile; with `dim=1`, each column. `tmp` is scratch."""
+    _reduce("sum", "sum", out, src, tmp, dim)
+
+
+def _extreme(name: str, kind: str) -> Operation:
+    def operation(out: Any, lhs: Any, rhs: Any, *, dim: int | None = None) -> None:
+        if dim is None:
+            _elementwise(name, _BINARY[kind], out, lhs, rhs)
+        else:
+            _reduce(name, kind, out, lhs, rhs, dim)
+
+    doc = f"The {name} of two operands; or with `dim=0`, of each row of `lhs`, `rhs` being scratch."
+    return _named(name, doc, operation)
+
+
+def _expand(kind: str) -> Operation:
+    name = f"expand_{kind}"
+
+    def operation(out: Any, src: Any, scalar: Any, *, dim: int = 0) -> None:
+        out, src, scalar = _tiles(name, out, src, scalar)
+        axis = _axis(dim)
+        _check_statistic(name, scalar, out, axis)
+
+        def lower(core: Unroller, result: Tile, source: Tile, statistic: Tile) -> None:
+            down, across = strides_of(statistic.buffer, statistic.shape)
+            spread = statistic.view(result.extent, (down, 0) if axis == -1 else (0, across))
+            core.issue(_BINARY[kind], window(result), window(source, result.extent), spread)
+
+        emit_op(name, Pipe.V, lower, out, src, scalar)
+
+    doc = f"`out = {kind}(src, scalar)`, with one value of `scalar` a row; or a column, if `dim=1`."
+    return _named(name, doc, operation)
+
+
+def cast(out: Any, src: Any, *, mode: RoundMode = RoundMode.CAST_ROUND) -> None:
+    """Convert to the dtype of `out`. The default mode rounds ties away from zero."""
+    out, src = _tiles("cast", out, src, same_dtype=False)
+    if not isinstance(mode, RoundMode):
+        refuse(f"the mode is {describe(mode)}.", "use one such as pl.RoundMode.CAST_RINT.")
+    emit_op("cast", Pipe.V, partial(_lower_elementwise, isa.CAST), out, src, mode.name)
+
+
+def expands(out: Any, scalar: Any) -> None:
+    """Fill a tile with one number."""
+    _elementwise("expands", isa.DUPLICATE, out, scalar)
+
+
+def fillpad(out: Any, src: Any, *, mode: FillPadMode = FillPadMode.NORMAL) -> None:
+    """Copy the valid part of `src`, and fill the rest of `out` with its type's `pad`."""
+    out, src = _tiles("fillpad", out, src)
+    dtype = DTYPES[out.dtype]
+    limits = (
+        (-np.inf, np.inf) if is_float(out.dtype) else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    )
+    pads = {TilePad.zero: 0, TilePad.min: limits[0], TilePad.max: limits[1]}
+    if out.type.pad not in pads:
+        refuse("the destination has no pad value.", "give its TileType pad=pl.TilePad.min or zero.")
+    pad = dtype.type(pads[out.type.pad])
+
+    def lower(core: Unroller, result: Tile, source: Tile) -> None:
+        (rows, columns), (height, width) = source.extent, result.shape
+        strides = strides_of(result.buffer, result.shape)
+        core.issue(isa.COPY, window(result, source.extent), window(source))
+        # The hardware masks the lanes before a row's tail, so the tail need not start on a block.
+        core.issue(_PAD, result.view((rows, width - columns), strides, columns * strides[1]), pad)
+        core.issue(_PAD, result.view((height - rows, width), strides, rows * strides[0]), pad)
+
+    emit_op("fillpad", Pipe.V, lower, out, src)
+
+
+_PAD = Instruction("FillPad", Pipe.V, isa.DUPLICATE.compute, "reduce")
+
+
+def _fused(name: str, doc: str, order: Sequence[int]) -> Operation:
+    def operation(out: Any, lhs: Any, rhs: Any) -> None:
+        _elementwise(name, _MUL_ADD, out, *((out, lhs, rhs)[index] for index in order))
+
+    return _named(name, doc, operation)
+
+
+OPERATIONS: dict[str, Operation] = {
+    "neg": _unary("neg", _simple("Neg", np.negative)),
+    "abs": _unary("abs", isa.ABS),
+    "exp": _unary("exp", isa.EXP),
+    "log": _unary("log", isa.LN),
+    "sqrt": _unary("sqrt", isa.SQRT),
+    "rsqrt": _unary("rsqrt", isa.RSQRT),
+    "recip": _unary("recip", isa.RECIPROCAL),
+    "relu": _unary("relu", isa.RELU),
+    "move": _unary("move", isa.COPY),
+    **{name: _binary(name, _BINARY[name]) for name in ("add", "sub", "mul", "div")},
+    "and_": _binary("and_", _simple("And", np.bitwise_and)),
+    "shl": _binary("shl", _simple("ShiftLeft", np.left_shift)),
+    "shr": _binary("shr", _simple("ShiftRight", np.right_shift)),
+    "add_relu": _binary("add_relu", _simple("AddRelu", lambda a, b: np.maximum(a + b, 0))),
+    "sub_relu": _binary("sub_relu", _simple("SubRelu", lambda a, b: np.maximum(a - b, 0))),
+    "axpy": _fused("axpy", "`out += lhs * rhs`, where `rhs` is a number.", (1, 2, 0)),
+    "mul_add_dst": _fused("mul_add_dst", "`out += lhs * rhs`.", (1, 2, 0)),
+    "fused_mul_add": _fused("fused_mul_add", "`out = lhs * out + rhs`.", (1, 0, 2)),
+    "maximum": _extreme("maximum", "max"),
+    "minimum": _extreme("minimum", "min"),
+    **{f"expand_{kind}": _expand(kind) for kind in _BINARY},
+    **{each.__name__: each for each in (sum, cast, expands, fillpad)},
+}
+# The older spellings, which are the names of the operations in PyPTO's own IR.
+for _prefix, _dim in (("row", 0), ("col", 1)):
+    for _old, _new in (("max", "maximum"), ("min", "minimum"), ("sum", "sum")):
+        OPERATIONS[f"{_prefix}_{_old}"] = partial(OPERATIONS[_new], dim=_dim)
+    for _old in _BINARY:
+        OPERATIONS[f"{_prefix}_expand_{_old}"] = partial(OPERATIONS[f"expand_{_old}"], dim=_dim)
+for _old, _new in zip(_BINARY, ("add", "sub", "mul", "div", "maximum", "minimum"), strict=True):
+    OPERATIONS[f"{_old}s"] = OPERATIONS[_new]
