@@ -90,6 +90,13 @@ def exp(out: Array, source: Array) -> None:
 
 def tree_sum(values: Array) -> Array:
     """Sum the last axis as one repeat does: neighbours in pairs, rounding at every node."""
+    count = values.shape[-1]
+    if values.dtype == FLOAT32 and count & (count - 1) == 0:
+        # No pair straddles two rows, so all the rows can be taken as one.
+        level = values.ravel()
+        for _ in range(count.bit_length() - 1):
+            level = level[::2] + level[1::2]
+        return level.reshape(*values.shape[:-1], 1)
     while (count := values.shape[-1]) > 1:
         pairs = count // 2
         sums = np.empty((*values.shape[:-1], count - pairs), values.dtype)
@@ -105,6 +112,8 @@ def fold(values: Array) -> Array:
     count = values.shape[-1]
     head = 1 << (count - 1).bit_length() - 1
     tail = count - head
+    if tail == head and values.dtype == FLOAT32:
+        return np.asarray(values[..., :head] + values[..., head:])
     folded = np.empty((*values.shape[:-1], head), values.dtype)
     add(folded[..., :tail], values[..., :tail], values[..., head:])
     if tail < head:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from npulab.core.fusion import fused
 from npulab.core.memory import Machine
 from npulab.core.progress import Progress
 from npulab.core.steps import Issued, Step, View
@@ -23,8 +24,8 @@ from npulab.sanitizer.races import RaceCheck
 from npulab.sanitizer.undefined import UndefinedCheck
 from npulab.trace import Group
 
-#: UB bytes to work on at a time: about what one CPU core keeps in its own cache.
-_WORKING_SET = 1_200_000
+#: UB bytes to work on at a time: small enough to stay in the CPU cache, large enough to spread call costs.
+_WORKING_SET = 2_000_000
 _MAX_LOCK_STEP = 4096
 #: These three bound the memory that a plan takes.
 _MAX_CORES_PLANNED = 16_384
@@ -162,6 +163,7 @@ class Launch:
             undefined = UndefinedCheck(self._layout)
             for step in steps:
                 undefined.see(step)
+            steps = fused(steps, self._layout)
 
         width = min(max(_WORKING_SET // max(self._layout.ub_bytes, 1), 1), _MAX_LOCK_STEP)
         machine, calls = None, []
