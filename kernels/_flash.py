@@ -11,7 +11,7 @@ import torch
 
 from npulab.trace import Run
 from softmax_kernels import _catalog, _tensors
-from softmax_kernels.flash_rules import BLOCK_BYTES, FLASH_DTYPES, MAX_TILE_COLUMNS
+from softmax_kernels.flash_rules import BLOCK_BYTES, FLASH_DTYPES, MAX_TILE_COLUMNS, name_of
 
 if TYPE_CHECKING:
     from npulab.kernel import Kernel
@@ -141,8 +141,8 @@ def _checked_state(
         given = {"in_max": _checked(in_max, "in_max"), "in_sum": _checked(in_sum, "in_sum")}
     dtypes = {name: _tensors.dtype_name(each) for name, each in given.items()}
     if stats_dtype is not None:
-        dtypes["stats_dtype"] = getattr(stats_dtype, "__name__", str(stats_dtype))
-    chosen = {name.removeprefix("torch.") for name in dtypes.values()} or {"float32"}
+        dtypes["stats_dtype"] = name_of(stats_dtype)
+    chosen = set(dtypes.values()) or {"float32"}
     if chosen not in ({"float32"}, {_tensors.dtype_name(block)}):
         found = ", ".join(f"{name} is {dtype}" for name, dtype in dtypes.items())
         raise TypeError(
@@ -179,8 +179,10 @@ def _check_statistic(name: str, statistic: torch.Tensor, shape: tuple[int, ...])
 
 def _kernel(n_rows: int, n_cols: int, *options: object) -> "Kernel":
     name = "flash" if n_cols <= MAX_TILE_COLUMNS else "flash_wide"
-    texts = (_catalog.path_of(file).read_text("utf-8-sig") for file in (name, "flash_tiles"))
-    return _compiled(name, *texts, n_rows, n_cols, *options)
+    text, tiles_text = (_catalog.path_of(f).read_text("utf-8-sig") for f in (name, "flash_tiles"))
+    # From now on, importing the blocks gives the text that their file holds now.
+    sys.modules[f"{__package__}.flash_tiles"] = _catalog._module("flash_tiles", tiles_text)
+    return _compiled(name, text, tiles_text, n_rows, n_cols, *options)
 
 
 @lru_cache(maxsize=64)
@@ -192,5 +194,4 @@ def _compiled(name: str, text: str, tiles_text: str, *args: object) -> "Kernel":
 @lru_cache(maxsize=4)
 def _module(name: str, text: str, tiles_text: str) -> ModuleType:
     """The kernel's file, run afresh when it or the blocks that it imports have been edited."""
-    sys.modules[f"{__package__}.flash_tiles"] = _catalog._module("flash_tiles", tiles_text)
     return _catalog._module.__wrapped__(name, text)

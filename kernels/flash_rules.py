@@ -2,12 +2,14 @@
 
 from itertools import combinations
 from typing import Any, NamedTuple, NoReturn
+from weakref import WeakSet
 
 FLASH_DTYPES = {"float16": 2, "float32": 4}  # with the bytes of one element
 BLOCK_BYTES = 32
 #: A row expansion holds its number of rows, and their pitch in blocks, in 8 bits each.
 MAX_TILE_ROWS, MAX_TILE_COLUMNS = 248, 1984
 _UPDATE = ("exp_max", "in_max", "in_sum")
+_have_a_workspace: WeakSet[Any] = WeakSet()
 
 
 class SoftMaxShapeInfo(NamedTuple):
@@ -33,13 +35,18 @@ class Workspace(NamedTuple):
     doubled: Any  #: two blocks a row, which a cast turns into one block of halves
 
 
+def name_of(dtype: object) -> str:
+    """The name of a dtype of torch or NumPy."""
+    return getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
+
+
 def is_basic_block(n_rows: int, n_cols: int, dtype: object) -> bool:
     """Whether a tile of this shape takes the short path, which needs no padding.
 
     Its rows are a multiple of 8. Its columns are a multiple of 64, fewer than 2,048, and fill
     at least one 256-byte repeat.
     """
-    name = str(dtype).removeprefix("torch.")
+    name = name_of(dtype)
     if name not in FLASH_DTYPES:
         raise TypeError(f"SoftmaxFlash takes float16 or float32, not {name}.")
     whole_repeats = n_cols % 64 == 0 and 256 // FLASH_DTYPES[name] <= n_cols < 2048
@@ -56,30 +63,50 @@ def padded_shape(src: Any) -> tuple[int, int]:
     return -(-rows // 8) * 8, -(-columns // 64) * 64
 
 
-def refuse(rule: str, found: str, next_step: str) -> NoReturn:
+def _parser() -> Any:
+    """The virtual core's parse of the current kernel, or None under the vendor's toolchain."""
+    try:
+        from npulab.frontend import Parser
+    except ImportError:
+        return None
+    return Parser.active()
+
+
+def _refuse(rule: str, found: str, next_step: str) -> NoReturn:
     """Report a broken rule on the line of the kernel that is being parsed."""
     summary = f"a rule of SoftmaxFlash is broken: {rule}."
-    try:
-        from npulab.errors import KernelSourceError
-        from npulab.frontend import Parser
-    except ImportError:  # the vendor's parser marks the line itself
-        raise ValueError(f"{summary} {found} Next: {next_step}") from None
-    raise KernelSourceError(summary, [Parser.active().site], found, next_step)
+    if (parser := _parser()) is None:  # the vendor's parser marks the line itself
+        raise ValueError(f"{summary} {found} Next: {next_step}")
+    from npulab import KernelSourceError
+
+    raise KernelSourceError(summary, [parser.site], found, next_step)
 
 
-def check_source(src: Any) -> None:
+def check_workspace(src: Any) -> None:
+    _check_source(src)
+    if (parser := _parser()) in _have_a_workspace:
+        _refuse(
+            "a kernel has one workspace",
+            "The compiler tells buffers apart by name, and a second one would repeat the names.",
+            "pass the first to every call. For a smaller block, keep the tile and pass shape=.",
+        )
+    if parser:
+        _have_a_workspace.add(parser)
+
+
+def _check_source(src: Any) -> None:
     _check_buffer("src", src)
     rows, columns = shape_of(src)
     lanes = _lanes(src)
     if columns % lanes:
-        refuse(
+        _refuse(
             "a row is a multiple of 32 bytes",
             f"{_describe('src', src)}: {columns * FLASH_DTYPES[str(src.dtype)]:,} bytes a row.",
             f"allocate {-(-columns // lanes) * lanes:,} columns, and give the true size as "
             "shape=SoftMaxShapeInfo(...).",
         )
     if rows > MAX_TILE_ROWS or columns > MAX_TILE_COLUMNS:
-        refuse(
+        _refuse(
             f"a tile has at most {MAX_TILE_ROWS} rows and {MAX_TILE_COLUMNS:,} columns",
             f"{_describe('src', src)}.",
             "use a smaller tile, and carry the statistics from one call to the next.",
@@ -90,18 +117,18 @@ def check_call(operands: dict[str, Any], work: Any, shape: Any) -> SoftMaxShapeI
     """Refuse a call that breaks a rule; otherwise give its shape. Absent operands are None."""
     missing = [role for role in _UPDATE if operands[role] is None]
     if missing and not {"in_max", "in_sum"} <= set(missing):
-        refuse(
+        _refuse(
             "an update takes in_max, in_sum and exp_max together",
             f"This call lacks {' and '.join(missing)}.",
             "pass all three, or leave them out on the first block.",
         )
     given = {role: buffer for role, buffer in operands.items() if role not in missing}
     src, dst = given["src"], given["dst"]
-    check_source(src)
+    _check_source(src)
     for role, buffer in given.items():
         _check_buffer(role, buffer)
     if (shape_of(dst), str(dst.dtype)) != (shape_of(src), str(src.dtype)):
-        refuse(
+        _refuse(
             "dst has the shape and dtype of src",
             f"{_describe('dst', dst)}, and {_describe('src', src)}.",
             "allocate them alike, or pass src as dst too.",
@@ -109,7 +136,7 @@ def check_call(operands: dict[str, Any], work: Any, shape: Any) -> SoftMaxShapeI
     _check_sharing(given)
     _check_statistics(given)
     if not isinstance(work, Workspace) or shape_of(work.x) != padded_shape(src):
-        refuse(
+        _refuse(
             "work is the workspace of a tile of this shape",
             f"{_describe('src', src)}.",
             f"write `work = workspace({src.name})` once, beside your other buffers.",
@@ -120,19 +147,19 @@ def check_call(operands: dict[str, Any], work: Any, shape: Any) -> SoftMaxShapeI
 def _check_buffer(role: str, buffer: Any) -> None:
     # The vendor's toolchain calls UB "shared", and mainline TileLang "shared.dyn".
     if not hasattr(buffer, "scope") or not buffer.scope().startswith("shared"):
-        refuse(
+        _refuse(
             "every operand is a whole buffer in UB",
             f"{role} is not: it is a slice, a tensor in global memory, or no buffer at all.",
             "pass a buffer from T.alloc_ub. To use only part of it, pass shape= as well.",
         )
     if len(buffer.shape) != 2:
-        refuse(
+        _refuse(
             "the layout is ND, written as (rows, columns)",
             f"{_describe(role, buffer)}.",
             "multiply the leading axes into one. The fractal NZ layout is not accepted.",
         )
     if str(buffer.dtype) not in FLASH_DTYPES:
-        refuse(
+        _refuse(
             "every operand is float16 or float32",
             f"{_describe(role, buffer)}.",
             "convert with T.tile.cast first.",
@@ -146,7 +173,7 @@ def _check_statistics(given: dict[str, Any]) -> None:
             continue
         allowed = [row_max, src] if role == "exp_max" else [row_max]
         if _lanes(buffer) > _lanes(src) or _lanes(buffer) not in map(_lanes, allowed):
-            refuse(
+            _refuse(
                 "the max and the sum are all float32, or all float16 when src is",
                 f"{_describe(role, buffer)}, {_describe('row_max', row_max)}, "
                 f"and {_describe('src', src)}.",
@@ -154,7 +181,7 @@ def _check_statistics(given: dict[str, Any]) -> None:
             )
         expected = (shape_of(src)[0], _lanes(buffer))
         if shape_of(buffer) != expected:
-            refuse(
+            _refuse(
                 "a statistic has one 32-byte block for each row of src",
                 f"{_describe(role, buffer)}, and {_describe('src', src)}.",
                 f'allocate it as T.alloc_ub({expected}, "{buffer.dtype}").',
@@ -165,7 +192,7 @@ def _check_sharing(given: dict[str, Any]) -> None:
     allowed = [{"dst", "src"}, {"row_max", "in_max"}, {"row_sum", "in_sum"}]
     for first, second in combinations(given, 2):
         if given[first].same_as(given[second]) and {first, second} not in allowed:
-            refuse(
+            _refuse(
                 "only dst and src, row_max and in_max, or row_sum and in_sum may share a buffer",
                 f"{given[first].name} is both {first} and {second}.",
                 "check the order of the arguments, or give one of them a buffer of its own.",
@@ -179,7 +206,7 @@ def _checked_shape(shape: Any, src: Any) -> SoftMaxShapeInfo:
     try:
         info = SoftMaxShapeInfo(*map(int, shape))
     except (TypeError, ValueError):
-        refuse(
+        _refuse(
             "shape is four numbers that are known when the kernel is built",
             f"It is {shape}.",
             "for a length that varies at run time, leave shape out and load with "
@@ -187,7 +214,7 @@ def _checked_shape(shape: Any, src: Any) -> SoftMaxShapeInfo:
         )
     inside = 0 < info.ori_src_m <= rows and 0 < info.ori_src_k <= columns
     if (info.src_m, info.src_k) != (rows, columns) or not inside:
-        refuse(
+        _refuse(
             "shape gives the size of src, then a true size that lies within it",
             f"shape is {tuple(info)}, and {_describe('src', src)}.",
             f"pass SoftMaxShapeInfo({rows}, {columns}, true_rows, true_columns).",

@@ -16,7 +16,7 @@ from softmax_kernels.flash_rules import (
     SoftMaxShapeInfo,
     Workspace,
     check_call,
-    check_source,
+    check_workspace,
     is_basic_block,
     padded_shape,
     shape_of,
@@ -171,7 +171,7 @@ def _allocate(keep, rows, columns):
 
 def workspace(src):
     """Allocate what the calls on tiles shaped like `src` compute in. Call it once in a kernel."""
-    check_source(src)
+    check_workspace(src)
     buffers: list[object] = []
     _allocate(lambda *more: buffers.extend(more), *padded_shape(src))  # a macro returns nothing
     return T.meta_var(Workspace(*buffers))
@@ -187,7 +187,7 @@ def _run(steps, work, shape, **operands):
         start_from(work, operands["in_max"], operands["in_sum"], rows)
         outputs["exp_max"] = work.exp_max
 
-    if shape.ori_src_k < shape.src_k or not is_basic_block(*shape_of(src), src.dtype):
+    if shape.ori_src_k < shape.src_k or not is_basic_block(shape.src_m, shape.src_k, src.dtype):
         _pad(work.x, src, rows, shape.ori_src_k)
         steps(work.x, work.x, work)
         _unpad(dst, work.x, rows, shape.src_k)
