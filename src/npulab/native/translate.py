@@ -1,6 +1,7 @@
 """The compiler's device function, as a `Program`. Each vector function becomes one operation."""
 
 from collections import defaultdict
+from dataclasses import replace
 from math import prod
 from types import SimpleNamespace
 from typing import Any
@@ -94,6 +95,8 @@ class Translator(Parser):
                 return self.block(node.body)
             case "AllocBuffer":
                 return self._allocation(node, site)
+            case "SeqStmt":
+                return _with_flags_beside_their_work(super().block(node))
             case "DeclBuffer":
                 return ()
             case "Bind":
@@ -264,3 +267,16 @@ class Translator(Parser):
             "The compiler accepts it, but only the vector part of the dialect runs here.",
             "docs/native.md lists what does: T.copy, and T.simd inside T.SimdVF.",
         )
+
+
+def _with_flags_beside_their_work(block: Block) -> Block:
+    """The compiler's flags have only their loop's line. Give each that of the work it guards."""
+    statements = list(block)
+    for index, stmt in enumerate(block):
+        if isinstance(stmt, Sync) and stmt.target is not None and "_flag" not in stmt.site.text:
+            waits = stmt.kind == "wait"
+            pipe = stmt.target if waits else stmt.source
+            nearby = block[index:] if waits else block[index::-1]
+            work = next((op for op in nearby if isinstance(op, Op) and op.pipe == pipe), stmt)
+            statements[index] = replace(stmt, site=work.site)
+    return tuple(statements)
