@@ -20,7 +20,8 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     # Without CANN, an installed torch_npu breaks `import torch`. No command needs it loaded.
-    os.environ.setdefault("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")
+    if words[:1] != ["doctor"]:  # which reports on the user's own setting
+        os.environ.setdefault("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")
     parser = argparse.ArgumentParser(
         prog="softmax-course", description="Learn to write a softmax kernel for Ascend NPUs."
     )

@@ -24,7 +24,7 @@ from npulab.sanitizer.races import RaceCheck
 from npulab.sanitizer.undefined import UndefinedCheck
 from npulab.trace import Group
 
-#: UB bytes to work on at a time: small enough to stay in the CPU cache, large enough to spread call costs.
+#: UB bytes to work on at a time: few enough to stay in cache, enough to outweigh each call.
 _WORKING_SET = 2_000_000
 _MAX_LOCK_STEP = 4096
 #: These three bound the memory that a plan takes.
