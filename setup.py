@@ -16,7 +16,7 @@ class BuildWithMaterial(build_py):
         for package in self.package_dir:
             shutil.rmtree(Path(self.build_lib, package), ignore_errors=True)
         super().run()
-        for folder in ("notebooks", "exercises", "solutions"):
+        for folder in ("notebooks", "exercises", "solutions", "docs"):
             if Path(folder).is_dir():
                 shutil.copytree(
                     folder,

@@ -1,0 +1,107 @@
+"""`softmax-course grade DIR`: check one sub-folder a learner, and print a CSV."""
+
+import argparse
+import os
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from tqdm import tqdm
+
+from softmax_course.exercises import Result, Task, tasks
+from softmax_course.exercises.catalog import UnknownExerciseError, select
+from softmax_course.grading import sheet
+from softmax_course.grading.collection import collect, readable
+from softmax_course.grading.pool import PoolError, check_all
+from softmax_course.grading.trial import Limits
+
+_MAX_NUMBER = 1_000_000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "Grading runs the learners' code, with your rights. The limits contain accidents, not "
+        "attacks: use a container or a spare account."
+    )
+    parser.add_argument("folder", type=Path, metavar="DIR", help="holds one sub-folder a learner")
+    parser.add_argument(
+        "--only",
+        action="append",
+        metavar="LIST",
+        help="lessons, ranges of them or exercises, such as 00-03,05,08_tail",
+    )
+    for flag, metavar, default, words in (
+        ("--time-limit", "SECONDS", 60, "CPU time for one exercise"),
+        ("--memory-limit", "MB", 2048, "memory for one exercise"),
+        ("--jobs", "N", len(os.sched_getaffinity(0)), "exercises checked at once"),
+    ):
+        words += " (default: %(default)s)"
+        parser.add_argument(flag, type=_positive, default=default, metavar=metavar, help=words)
+
+
+def run(args: argparse.Namespace) -> int:
+    began = time.monotonic()
+    try:
+        wanted = _choose(args.only) if args.only else list(tasks().values())
+        learners, warnings = collect(args.folder, wanted)
+    except UnknownExerciseError as error:
+        _say(str(error))
+        return 2
+    except OSError as error:
+        advice = "Name a folder with one sub-folder a learner; unpack an archive first."
+        _say(f"Cannot read {readable(args.folder)}: {error.strerror}. {advice}")
+        return 2
+    for warning in warnings:
+        _say(warning)
+    if not learners:
+        _say(f"{readable(args.folder)} has no sub-folders. Give each learner one, by their name.")
+        return 2
+
+    files = [path for learner in learners for paths in learner.copies.values() for path in paths]
+    try:
+        results = _check(files, Limits(args.time_limit, args.memory_limit), args.jobs)
+    except PoolError as error:
+        _say(f"{error}\nNo sheet was written. `softmax-course doctor` checks the install.")
+        return 1
+    sys.stdout.buffer.write(sheet.render(learners, wanted, results))
+    sys.stdout.buffer.flush()
+    for learner in learners:
+        if learner.notes:
+            _say(f"{learner.name}: {' '.join(learner.notes)}")
+    seconds = time.monotonic() - began
+    _say(f"Done in {seconds:.0f} s. Learners: {len(learners)}. Files checked: {len(files)}.")
+    return 0
+
+
+def _check(files: Sequence[Path], limits: Limits, jobs: int) -> dict[Path, Result]:
+    interval = 0.1 if sys.stderr.isatty() else 10  # A log keeps every redrawing.
+    with closing(check_all(files, limits, jobs)) as results:
+        return dict(
+            tqdm(results, "Grading", len(files), unit="file", mininterval=interval, miniters=1)
+        )
+
+
+def _choose(lists: Sequence[str]) -> list[Task]:
+    chosen: set[Task] = set()
+    for word in ",".join(lists).replace(",", " ").split() or [""]:
+        first, _, last = word.partition("-")
+        if first.isdigit() and last.isdigit():
+            low, high = sorted(select(end)[0].lesson for end in (first, last))
+            chosen.update(task for task in tasks().values() if low <= task.lesson <= high)
+        elif word:
+            chosen.update(select(word))
+        else:
+            raise UnknownExerciseError("--only needs a lesson or an exercise, such as 02.")
+    return [task for task in tasks().values() if task in chosen]
+
+
+def _positive(word: str) -> int:
+    if not word.isdecimal() or not 1 <= int(word) <= _MAX_NUMBER:
+        raise argparse.ArgumentTypeError(f"give a whole number from 1 to {_MAX_NUMBER:,}")
+    return int(word)
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr)

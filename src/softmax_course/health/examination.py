@@ -1,0 +1,94 @@
+"""Runs the probes in a child process, so that an import that crashes or hangs is a finding too."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+
+from softmax_course.health.finding import Finding
+from softmax_course.health.probes import AUTOLOAD, PROBES, REINSTALL, describe
+from softmax_course.processes import describe_exit
+
+PROBE_SECONDS = 180.0
+
+
+def examine() -> Iterator[tuple[str, Finding]]:
+    """Each probe's name and finding, as soon as it is known."""
+    findings: dict[str, Finding] = {}
+    child = None
+    try:
+        for name, probe in PROBES.items():
+            if probe.needs and findings[probe.needs].level in ("problem", "skipped"):
+                findings[name] = Finding("skipped", f"needs {probe.needs} to work first")
+            else:
+                # Only this probe lets torch load torch_npu, which would break all the others.
+                as_user = name == "torch_npu"
+                if child and (as_user or child.poll() is not None):
+                    _stop(child)
+                    child = None
+                child = child or _start(os.environ if as_user else {**os.environ, AUTOLOAD: "0"})
+                findings[name] = _ask(child, name)
+            yield name, findings[name]
+    finally:
+        if child:
+            _stop(child)
+
+
+def _start(environment: Mapping[str, str]) -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=environment,
+        bufsize=0,
+    )
+
+
+def _stop(child: "subprocess.Popen[bytes]") -> None:
+    try:
+        child.communicate(timeout=5)  # A normal exit removes its temporary folders.
+    except subprocess.TimeoutExpired:
+        child.kill()
+        child.wait()
+
+
+def _ask(child: "subprocess.Popen[bytes]", name: str) -> Finding:
+    assert child.stdin and child.stdout
+    timer = threading.Timer(PROBE_SECONDS, child.kill)
+    timer.start()
+    try:
+        child.stdin.write(f"{name}\n".encode())
+        if answer := child.stdout.readline():
+            return Finding(**json.loads(answer))
+        code = child.wait()
+    except BrokenPipeError:
+        code = child.wait()
+    finally:
+        timer.cancel()
+    text = f"Python {describe_exit(code)} while checking this"
+    if code == -9:
+        advice = f"It ran out of memory, or took over {PROBE_SECONDS:g} s."
+    elif name == "torch_npu":
+        advice = f"`pip uninstall torch_npu`, or `export {AUTOLOAD}=0`."
+    else:
+        advice = REINSTALL
+    return Finding("problem", text, advice)
+
+
+def _serve() -> None:
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # Libraries print as they are imported.
+    for name in sys.stdin:
+        try:
+            finding = PROBES[name.strip()].run()
+        except Exception as error:
+            finding = Finding("problem", describe(error), REINSTALL)
+        print(json.dumps(asdict(finding)), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,207 @@
+"""One function a line of `doctor`'s report. Each may raise or crash: see `examination`."""
+
+import os
+import platform
+import re
+import sys
+import sysconfig
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module, metadata
+from importlib.util import find_spec
+from pathlib import Path
+
+from softmax_course.health.finding import Finding
+
+AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
+REINSTALL = "Install the course again, in a new environment: see docs/install.md."
+#: The oldest glibc that the pinned tilelang and torch wheels accept.
+_GLIBC = {"x86_64": (2, 28), "aarch64": (2, 34)}
+_NEWEST_PYTHON = (3, 14)
+
+
+def system() -> Finding:
+    name, machine, (libc, version) = platform.system(), platform.machine(), platform.libc_ver()
+    text = f"{name} on {machine}" + (f", {libc} {version}" if libc else "")
+    if name != "Linux":
+        advice = "TileLang's Ascend compiler needs Linux. Use the dev container, or WSL2."
+    elif machine not in _GLIBC:
+        advice = "TileLang is built for x86_64 and aarch64 only."
+    elif libc != "glibc" or tuple(map(int, re.findall(r"\d+", version))) < _GLIBC[machine]:
+        needed = ".".join(map(str, _GLIBC[machine]))
+        advice = f"It needs glibc {needed}. Use a newer distribution, or the dev container."
+    else:
+        return Finding("ok", text)
+    return Finding("problem", text, advice)
+
+
+def python() -> Finding:
+    kind = platform.python_implementation()
+    text = f"{kind} {platform.python_version()} at {sys.executable}"
+    if kind != "CPython" or sysconfig.get_config_var("Py_GIL_DISABLED"):
+        return Finding("problem", text, "TileLang needs CPython, and not its free-threaded build.")
+    if sys.version_info[:2] > _NEWEST_PYTHON:
+        return Finding("note", text, "This is newer than the course's pinned packages support.")
+    return Finding("ok", text)
+
+
+def packages() -> Finding:
+    from packaging.requirements import Requirement
+
+    found, wrong = [f"softmax-course {metadata.version('softmax-course')}"], []
+    for needed in map(Requirement, metadata.requires("softmax-course") or ()):
+        if needed.marker and not needed.marker.evaluate({"extra": ""}):
+            continue
+        version = _version(needed.name)
+        if version and needed.specifier.contains(version, prereleases=True):
+            found.append(f"{needed.name} {version}")
+        else:
+            wrong.append(f"{needed.name} is {version or 'missing'}, but the course needs {needed}")
+    if wrong:
+        return Finding("problem", "; ".join(wrong), REINSTALL)
+    return Finding("ok", ", ".join(found))
+
+
+def caches() -> Finding:
+    chosen = os.environ.get("TILELANG_CACHE_DIR")  # before importing npulab sets it
+    from npulab.cache_folder import DEFAULT, VARIABLE, can_write
+
+    tilelang = DEFAULT if chosen is None else chosen.split(os.pathsep)[0]
+    if chosen is not None and not (tilelang and can_write(tilelang)):
+        text = f"{VARIABLE} is {chosen!r}, which cannot be written to"
+        return Finding("problem", text, "That breaks `import tilelang`. Unset it, or change it.")
+    folders = [tilelang, f"{os.environ.get('XDG_CACHE_HOME') or '~/.cache'}/softmax-course"]
+    if stuck := [folder for folder in folders if not can_write(folder)]:
+        advice = (
+            "The course uses temporary folders instead, and then compiles the cpu kernel in "
+            f"every process. Set {VARIABLE} and XDG_CACHE_HOME to folders of your own."
+        )
+        return Finding("note", f"cannot write to {' or '.join(stuck)}", advice)
+    return Finding("ok", f"can write to {' and '.join(folders)}")
+
+
+def torch_imports() -> Finding:
+    import torch
+
+    return Finding("ok", f"{torch.__version__} imports")
+
+
+def torch_npu() -> Finding:
+    """Runs under the user's own setting, in a new process, once torch is known to work alone."""
+    if find_spec("torch_npu") is None:
+        return Finding("ok", "not installed; only a real NPU needs it")
+    installed = f"{_version('torch_npu') or 'it'} is installed"
+    try:
+        import torch
+    except Exception as error:
+        return Finding("problem", f"{installed}, and breaks `import torch`", _npu_advice(error))
+    if os.environ.get(AUTOLOAD, "1") != "1":
+        advice = (
+            ""
+            if os.environ.get("ASCEND_HOME_PATH")
+            else (
+                "CANN's environment is not loaded, so keep that setting wherever you start "
+                "Jupyter: without it, torch_npu breaks `import torch`."
+            )
+        )
+        text = f"{installed}, and {AUTOLOAD}={os.environ[AUTOLOAD]} keeps torch from loading it"
+        return Finding("note" if advice else "ok", text, advice)
+    npu = getattr(torch, "npu", None)
+    count = npu.device_count() if npu and npu.is_available() else 0
+    return Finding("ok", f"{installed} and loads; NPUs found: {count}")
+
+
+def _npu_advice(error: BaseException) -> str:
+    while error.__cause__:
+        error = error.__cause__
+    cann = (
+        "Check that CANN's version is the one that this torch_npu needs."
+        if os.environ.get("ASCEND_HOME_PATH")
+        else "It needs Huawei's CANN toolkit, whose environment is not loaded. "
+        "On a machine with an NPU, source CANN's set_env.sh."
+    )
+    return (
+        f"{describe(error)}\n{cann}\nThe lessons do not need it: `pip uninstall torch_npu`, or "
+        f"`export {AUTOLOAD}=0` before you start Jupyter. `./course` and `softmax-course` "
+        "set that themselves."
+    )
+
+
+def tilelang_imports() -> Finding:
+    spec = find_spec("tilelang")
+    if spec is None or spec.origin is None:
+        return Finding("problem", "not installed", REINSTALL)
+    # The fork has the same import name, and cannot be imported without CANN: go by its files.
+    folder = Path(spec.origin).parent
+    has_950 = (folder / "ascend" / "__init__.py").is_file()
+    if (folder / "language" / "ascend_tile.py").is_file():
+        what = "a mix of mainline and the A2 fork" if has_950 else "the A2 fork"
+        advice = (
+            "The course needs mainline TileLang, and the fork, tilelang-ascend, takes its import "
+            "name. Keep the fork in an environment of its own, for exported scripts, and off "
+            f"PYTHONPATH here. {REINSTALL}"
+        )
+        return Finding("problem", f"{what}, at {folder}", advice)
+    if not has_950:
+        return Finding("problem", f"mainline with no Ascend backend, at {folder}", REINSTALL)
+    import_module("npulab")  # first, to find TileLang a cache folder
+    version = import_module("tilelang").__version__
+    return Finding("ok", f"{version} imports: mainline, not the A2 fork")
+
+
+def virtual_core() -> Finding:
+    return _try_kernel("fp32", "ran on the virtual core")
+
+
+def compiler() -> Finding:
+    from softmax_kernels._cpu_launch import find_compiler
+
+    try:
+        return _try_kernel("cpu", f"was compiled by {find_compiler()}")
+    except RuntimeError as error:  # Its message says how to get a compiler.
+        return Finding("note", "the cpu kernel, in lesson 10, cannot be compiled", str(error))
+
+
+def _try_kernel(name: str, how: str) -> Finding:
+    import torch
+
+    import softmax_kernels
+
+    x = torch.linspace(-4, 12, 2 * 64).reshape(2, 64)
+    got, expected = softmax_kernels.softmax(x, kernel=name), torch.softmax(x.double(), -1)
+    if torch.allclose(got.double(), expected, rtol=2e-5, atol=0):
+        return Finding("ok", f"the {name} kernel {how}, and agrees with torch.softmax")
+    advice = f"If you have edited kernels/{name}.py, undo that. Otherwise: {REINSTALL}"
+    return Finding("problem", f"the {name} kernel {how}, but its result is wrong", advice)
+
+
+def describe(error: BaseException) -> str:
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line[:300]}"
+
+
+def _version(distribution: str) -> str | None:
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+@dataclass(frozen=True)
+class Probe:
+    run: Callable[[], Finding]
+    #: An earlier probe that must have found no problem.
+    needs: str | None = None
+
+
+PROBES = {
+    "platform": Probe(system),
+    "python": Probe(python),
+    "packages": Probe(packages),
+    "caches": Probe(caches),
+    "torch": Probe(torch_imports),
+    "tilelang": Probe(tilelang_imports),
+    "kernel": Probe(virtual_core, needs="tilelang"),
+    "compiler": Probe(compiler, needs="kernel"),
+    "torch_npu": Probe(torch_npu, needs="torch"),
+}

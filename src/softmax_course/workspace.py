@@ -1,0 +1,111 @@
+"""Lays the course out in a learner's folder, and keeps it up to date without losing an edit."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+
+#: Holds each file's digest as it was handed out. `softmax_kernels` knows a started folder by it.
+RECORD = ".softmax-course.json"
+
+
+@dataclass
+class Changes:
+    """What became of each file, by its path inside the folder."""
+
+    added: list[str] = field(default_factory=list)
+    updated: list[str] = field(default_factory=list)
+    current: list[str] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
+    #: Those of `kept` that the course has changed too.
+    behind: list[str] = field(default_factory=list)
+    #: Handed out once, but no longer part of the course. They are left alone.
+    retired: list[str] = field(default_factory=list)
+
+
+def material_root() -> Path:
+    """Where the lessons are: inside the package when it came from a wheel, else in the checkout."""
+    package = Path(__file__).resolve().parent
+    return package / "material" if (package / "material").is_dir() else package.parents[1]
+
+
+def material() -> dict[str, Path]:
+    """Every file of the course, by its path inside a started folder."""
+    root = material_root()
+    if not (root / "notebooks").is_dir():
+        raise FileNotFoundError("This install has no lessons. Install softmax-course again.")
+    files = {
+        path.relative_to(root).as_posix(): path
+        for folder in ("notebooks", "exercises", "solutions", "docs")
+        for path in sorted((root / folder).rglob("*"))
+        if path.is_file()
+        and not any(part.startswith((".", "__")) for part in path.relative_to(root).parts)
+    }
+    kernels = find_spec("softmax_kernels")  # Importing it would import torch.
+    assert kernels is not None and kernels.origin is not None
+    for path in sorted(Path(kernels.origin).parent.glob("[a-z]*.py")):
+        files[f"kernels/{path.name}"] = path
+    return files
+
+
+def lay_out(files: dict[str, Path], folder: Path, *, solutions: bool = False) -> Changes:
+    """Copy what is missing, and replace only what is still exactly as it was handed out."""
+    folder.mkdir(parents=True, exist_ok=True)
+    before = _read_record(folder)
+    record, changes = dict(before), Changes()
+    try:
+        for name, source in files.items():
+            target, content = folder / name, source.read_bytes()
+            exists = os.path.lexists(target)
+            if name.startswith("solutions/") and not (solutions or (exists and name in record)):
+                continue
+            new, found = _digest(content), _digest_of_file(target)
+            if found == new:
+                changes.current.append(name)
+            elif not exists or (found is not None and found == record.get(name)):
+                _write(target, content)
+                (changes.updated if exists else changes.added).append(name)
+            else:
+                changes.kept.append(name)
+                if record.get(name, new) != new:
+                    changes.behind.append(name)
+                continue
+            record[name] = new
+    finally:
+        if record != before:
+            _write(folder / RECORD, json.dumps({"files": record}, indent=1).encode())
+    changes.retired = [name for name in record if name not in files and (folder / name).exists()]
+    return changes
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _digest_of_file(path: Path) -> str | None:
+    """None for whatever we cannot have put there: a link, a folder, an unreadable file."""
+    try:
+        return _digest(path.read_bytes()) if path.is_file() and not path.is_symlink() else None
+    except OSError:
+        return None
+
+
+def _read_record(folder: Path) -> dict[str, str]:
+    """With no usable record, every file that differs counts as edited."""
+    try:
+        return dict(json.loads((folder / RECORD).read_bytes())["files"].items())
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return {}
+
+
+def _write(target: Path, content: bytes) -> None:
+    """All of the file or none, since half of one would pass for an edit. Modes are not copied."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
