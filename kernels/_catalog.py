@@ -34,6 +34,7 @@ CATALOG = {
     "scalar": Entry("a2"),
     "brcb": Entry("a2"),
     "online": Entry("a2", whole_row=False),
+    "staged": Entry("a2", ("float32",)),
     "pipelined": Entry("a2"),
     "simt": Entry("950"),
     "tuned": Entry("950", whole_row=False),
@@ -75,7 +76,7 @@ def build(kernel: str, n_rows: int, n_cols: int, dtype: object, **tiling: int) -
         raise ValueError(f"The {kernel} kernel runs natively, not on the virtual core.")
     dtype = str(dtype).removeprefix("torch.")
     check_dtype(kernel, dtype)
-    if min(n_rows, n_cols, *tiling.values()) < 1:
+    if min(n_rows, n_cols, *(n for name, n in tiling.items() if name.startswith("tile"))) < 1:
         raise ValueError("A kernel needs at least one row and one column, in every tile too.")
     return _compiled(kernel, source(kernel), n_rows, n_cols, dtype, **tiling)
 

@@ -1,15 +1,180 @@
-"""`T.Pipelined` loops."""
+"""`T.Pipelined` loops, by the rules of the fork's `pipeline_planning.cc` and `inject_pipeline.cc`.
 
-from npulab.errors import UnsupportedError
-from npulab.program import For, Program, walk
+Each statement of the body gets a stage: how many passes it runs behind the first loads. The loop
+becomes a prologue, a shorter loop and an epilogue, and a buffer that carries data from one stage
+to a later one gets several versions, which the passes use in turn.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+from npulab.a2.simplify import simplified
+from npulab.a2.stages import Loop, is_pipelined, planned
+from npulab.chips import BLOCK_BYTES
+from npulab.core import scalars
+from npulab.errors import KernelError, MisalignedError, OperandError
+from npulab.program import (
+    Apply,
+    Block,
+    Buffer,
+    Expr,
+    For,
+    If,
+    Let,
+    Load,
+    Op,
+    Pipe,
+    Program,
+    Region,
+    Scope,
+    Stmt,
+    Store,
+    Sync,
+    Var,
+    While,
+    buffers_used,
+    map_blocks,
+    walk,
+)
+
+_NODES = (Op, Sync, Let, Store, For, While, If, Scope, Apply, Load, Region)
 
 
 def pipelined(program: Program) -> Program:
-    for stmt, _ in walk(program.body):
-        if isinstance(stmt, For) and stmt.annotations.get("num_stages"):
-            raise UnsupportedError(
-                "the virtual core does not support T.Pipelined.",
-                [stmt.site],
-                next_step="use T.serial.",
+    if not any(is_pipelined(stmt) for stmt, _ in walk(program.body)):
+        return program
+    versioned: dict[Buffer, Buffer] = {}
+    body = _expanded(program.body, _uses(program.body), versioned)
+    buffers = tuple(versioned.get(buffer, buffer) for buffer in program.buffers)
+    return simplified(replace(program, body=body, buffers=buffers))
+
+
+def faults(program: Program) -> Iterator[KernelError]:
+    """What the fork's pipelining gets wrong without a word, in a program not yet pipelined."""
+    statements = [stmt for stmt, _ in walk(program.body)]
+    for loop in filter(is_pipelined, statements):
+        inside = {stmt for stmt, _ in walk(loop.body)}
+        plan = planned(loop)
+        between = [part for part in plan.parts if 0 < part.stage < plan.depth]
+        if between and isinstance(loop.extent, int) and loop.extent < plan.depth:
+            yield OperandError(
+                "a line of a short pipelined loop runs twice.",
+                [loop.site, between[0].site],
+                f"The last stage is {plan.depth}, but the loop ends after {loop.extent}, so the "
+                "prologue and the epilogue that the vendor's compiler makes of it overlap.",
+                "use T.serial for so short a loop.",
             )
-    return program
+        for buffer, count in plan.versions().items():
+            users = [stmt for stmt in statements if buffer in buffers_used(stmt)]
+            size = (Region.whole(buffer).size or 0) * buffer.itemsize
+            if outside := [stmt for stmt in users if stmt not in inside]:
+                yield OperandError(
+                    f"{buffer.name} needs {count} versions in this loop, but gets only one.",
+                    [loop.site, outside[0].site],
+                    "The vendor's compiler makes versions only of a buffer that nothing outside "
+                    "the loop uses. It reorders the loop all the same, so one pass overwrites "
+                    "what an earlier pass has yet to read.",
+                    "give the line outside the loop a buffer of its own.",
+                )
+            elif readers := [stmt for stmt in users if _takes_element(stmt, buffer)]:
+                yield OperandError(
+                    f"an element of {buffer.name} is always read from its first version.",
+                    [loop.site, readers[0].site],
+                    f"The loop keeps {count} versions of it, but the vendor's compiler leaves the "
+                    "version out of an element operand, so some passes get another's value.",
+                    "spread the value with T.tile.broadcast, or use num_stages=1.",
+                )
+            elif buffer.space == "ub" and size % BLOCK_BYTES:
+                yield MisalignedError(
+                    f"the second version of {buffer.name} does not start on a 32-byte block.",
+                    [buffer.site, loop.site],
+                    f"The loop keeps {count} versions, end to end, and each has {size:,} bytes.",
+                    f"pad it to a multiple of {BLOCK_BYTES // buffer.itemsize} elements.",
+                )
+
+
+def _takes_element(stmt: Stmt, buffer: Buffer) -> bool:
+    """Whether a vector operation on many elements has one element of the buffer as its operand."""
+    if not isinstance(stmt, Op) or stmt.pipe != Pipe.V or len(stmt.regions) != 3:
+        return False
+    out, _, last = stmt.regions
+    return last.buffer is buffer and last.size == 1 and out.size != 1
+
+
+def _uses(block: Block) -> Counter[Buffer]:
+    return Counter(buffer for stmt, _ in walk(block) for buffer in buffers_used(stmt))
+
+
+def _expanded(block: Block, everywhere: Counter[Buffer], versioned: dict[Buffer, Buffer]) -> Block:
+    result: Block = ()
+    for stmt in block:
+        inner = map_blocks(stmt, lambda body: _expanded(body, everywhere, versioned))
+        if not (is_pipelined(stmt) and is_pipelined(inner)):
+            result += (inner,)
+            continue
+        loop, inside = planned(inner), _uses(stmt.body)
+        own = {
+            buffer: replace(buffer, shape=(count, *buffer.shape))
+            for buffer, count in loop.versions().items()
+            if buffer.space == "ub" and inside[buffer] == everywhere[buffer]
+        }
+        versioned.update(own)
+        result += _with_versions(_prologue_loop_epilogue(loop), own, inner.var)
+    return result
+
+
+def _prologue_loop_epilogue(loop: Loop) -> Block:
+    source, depth = loop.source, loop.depth
+    trips, site = source.extent, source.site
+
+    def moment(now: Expr, stages: range, check: tuple[str, Expr] | None = None) -> Block:
+        """The parts in these stages, each on the pass that it has reached by `now`."""
+        result: Block = ()
+        for part in sorted(loop.parts, key=lambda part: part.order):
+            if part.stage not in stages:
+                continue
+            behind = _integer("Sub", now, part.stage)
+            body = part.body
+            if loop.guard is not None:
+                body = (If(loop.guard, body, (), site),)
+            if check:
+                test, bound = check
+                body = (If(scalars.apply(test, "bool", behind, bound), body, (), site),)
+            index = Let(source.var, _integer("Add", source.start, behind), site)
+            result += (index, *loop.indices, *body)
+        return result
+
+    step = Var(f"{source.var.name}_step", source.var.dtype)
+    steady = moment(_integer("Add", step, depth), range(depth + 1))
+    prologue: Block = ()
+    epilogue: Block = ()
+    for k in range(depth):
+        # The checks matter only to a loop with fewer passes than stages.
+        prologue += moment(k, range(k + 1), ("LT", trips))
+        epilogue += moment(_integer("Add", trips, k), range(k + 1, depth + 1), ("GE", 0))
+    return (*prologue, For(step, 0, _integer("Sub", trips, depth), steady, site), *epilogue)
+
+
+def _integer(function: str, a: Expr, b: Expr) -> Expr:
+    return scalars.apply(function, "int32", a, b)
+
+
+def _with_versions(node: Any, versioned: Mapping[Buffer, Buffer], index: Var) -> Any:
+    """A copy in which every access to one of these buffers picks the version for this pass."""
+    if type(node) is tuple:
+        return tuple(_with_versions(each, versioned, index) for each in node)
+    if not isinstance(node, _NODES):
+        return node
+    changes = {
+        f.name: _with_versions(getattr(node, f.name), versioned, index) for f in fields(node)
+    }
+    if isinstance(node, Region | Load | Store) and node.buffer in versioned:
+        buffer = changes["buffer"] = versioned[node.buffer]
+        version = _integer("FloorMod", index, buffer.shape[0])
+        if isinstance(node, Region):
+            changes |= {"start": (version, *changes["start"]), "extent": (1, *changes["extent"])}
+        else:
+            changes["index"] = (version, *changes["index"])
+    return replace(node, **changes)

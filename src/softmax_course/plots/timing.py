@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
-from matplotlib.ticker import LogLocator, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from npulab.program import Pipe
 from npulab.timing.pipes import Span, Stall
@@ -83,32 +83,46 @@ def timeline(
 
 def roofline(*profiles: "Profile", title: str, labels: Sequence[str] | None = None) -> Figure:
     """Each run's modelled speed, under the limits of its chip's memory and vector pipes."""
-    fig, axes = figure(title, 4.2)
-    intensity = np.geomspace(0.2, 40, 200)
+    if not profiles or not all(hasattr(run, "vector_floor") for run in profiles):
+        raise TypeError("Pass one or more profiles, as sk.profile(x) returns.")
+    fig, axes = figure(title, 4.6)
+    intensity = np.geomspace(0.2, 20, 200)
     roofs: dict[str, float] = {}
     names = labels or [f"{run.kernel}, {run.dtype}" for run in profiles]
     for position, (name, run) in enumerate(zip(names, profiles, strict=True)):
         work = _OPERATIONS * prod(run.shape)
         tera = work * run.costs.clock_hz / 1e12
-        if (roof := f"{run.chip} vector pipes, {run.dtype}") not in roofs:
+        if (roof := f"{run.chip.upper()} {run.dtype}") not in roofs:
             peak = roofs[roof] = tera / run.vector_floor
             limit = np.minimum(intensity * run.costs.bandwidth / 1e12, peak)
             axes.plot(intensity, limit, color=FAINT, lw=1.2)
-            axes.annotate(roof, (intensity[-1], peak), ha="right", va="bottom", size=8, color=INK)
         moved = run.bytes_loaded + run.bytes_stored
-        axes.plot(work / moved, tera / run.cycles, ls="", label=name, **look(name, position))
-        if position == 0:
-            bandwidth = run.costs.bandwidth / 1e12
-            slope = f"memory, {bandwidth:g} TB/s"
-            axes.annotate(slope, (2, 2.2 * bandwidth), ha="right", size=8, color=INK)
+        hollow = {} if run.dtype == "float32" else {"markerfacecolor": "none"}
+        style = look(name, position) | hollow
+        axes.plot(work / moved, tera / run.cycles, ls="", ms=8, label=name, **style)
+    for bandwidth in {run.costs.bandwidth / 1e12 for run in profiles}:
+        axes.annotate(f"memory, {bandwidth:g} TB/s", (2, 2.2 * bandwidth), ha="right", size=8)
+    _label_roofs(axes, roofs, intensity[-1])
     axes.set(xscale="log", yscale="log", xlim=(intensity[0], intensity[-1]))
     axes.set_xlabel(f"useful operations ({_OPERATIONS} an element) for each byte moved (counted)")
     axes.set_ylabel("$10^{12}$ operations a second (modelled)")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axis.set_minor_formatter(NullFormatter())
     axes.legend(loc="lower right", frameon=False, fontsize=9)
     return fig
+
+
+def _label_roofs(axes: Axes, roofs: dict[str, float], right: float) -> None:
+    """Roofs that nearly coincide share a label."""
+    labels: dict[float, list[str]] = {}
+    for name, peak in sorted(roofs.items(), key=lambda roof: -roof[1]):
+        height = next((other for other in labels if other < peak * 1.08), peak)
+        labels.setdefault(height, []).append(name)
+    for height, names in labels.items():
+        text = f"vector pipes: {', '.join(names)}"
+        axes.annotate(text, (right, height), ha="right", va="bottom", size=8)
 
 
 def _worst_stall(line: Timeline) -> str:
