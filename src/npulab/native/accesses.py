@@ -58,7 +58,7 @@ class Access:
         """For each start, the index of one loop."""
         if axis is None:
             return np.zeros(self.starts.size, np.int64)
-        return np.indices(self.starts.shape)[axis].ravel()
+        return np.ravel(np.indices(self.starts.shape)[axis])
 
 
 def depend_across(accesses: Sequence[Access], axis: int) -> bool:
@@ -70,17 +70,18 @@ def depend_across(accesses: Sequence[Access], axis: int) -> bool:
     )
 
 
-def check_place(access: Access, pitch: int) -> bool:
-    """Report an access that is misplaced. False if it leaves its buffer altogether."""
+def check_place(access: Access, pitch: int, capacity: int) -> bool:
+    """Report an access that is misplaced. False if it leaves UB, and so cannot be executed."""
     starts = access.starts.ravel() - access.placement.address
     ends = starts + access.length
-    outside = (starts < 0) | (ends > access.placement.size)
-    astray = outside | (starts // pitch != (ends - 1) // pitch)
+    astray = (
+        (starts < 0) | (ends > access.placement.size) | (starts // pitch != (ends - 1) // pitch)
+    )
     if astray.any():
         fault(_outside(access, int(starts[astray][0]), pitch))
     if (crooked := starts % access.alignment != 0).any():
         fault(_misaligned(access, int(starts[crooked][0]) % pitch))
-    return not outside.any()
+    return bool(access.starts.min() >= 0 and access.starts.max() + access.length <= capacity)
 
 
 def check_order(accesses: Sequence[Access]) -> None:

@@ -218,7 +218,7 @@ def _scan(one_pass: Instruction, positions: list[int]) -> Instruction:
             one_pass.compute(result, *at(sources, index, earlier))
             earlier = result
 
-    def spread(marks: list[Any], values: list[Any]) -> Array:
+    def spread(marks: list[Any], values: list[Any]) -> Any:
         out, earlier = np.empty_like(marks[positions[0]]), None
         for index in range(out.shape[-2]):
             out[..., index, :] = one_pass.spread(at(marks, index, earlier), at(values, index))

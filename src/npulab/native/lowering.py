@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import prod
+from pathlib import Path
 from typing import Any
 
 import tilelang
@@ -29,6 +30,7 @@ _ADVICE = {
     "lowers only +, -, * and / under T.Parallel. Write the rest with T.simd, such as T.simd.vexp.",
     "divisible by VReg": "pad the length to whole registers: 64 floats or 128 halves.",
     "multiple of VReg": "pad the length to whole registers: 64 floats or 128 halves.",
+    'name="tl.simd.p': "give the mask a name on a line of its own: `mask = T.simd.pset(32)`.",
     "must be inside a VF": "put it under `with T.SimdVF():`.",
 }
 
@@ -105,7 +107,7 @@ def declared_buffers(function: Any) -> list[tuple[Any, Buffer]]:
                 raise UnsupportedError(
                     f"{each.name} needs a fixed size, and a dtype that the virtual core has.",
                     [site],
-                    next_step=f"make its shape from plain numbers, with one of {', '.join(DTYPES)}.",
+                    next_step=f"give it plain numbers, and one of {', '.join(DTYPES)}.",
                 )
             shape = tuple(map(int, each.shape))
             found.append((each.data, Buffer(each.name, shape, str(each.dtype), "ub", site)))
@@ -118,7 +120,7 @@ def _quiet() -> Iterator[None]:
     sys.stderr.flush()
     kept = os.dup(2)
     try:
-        with open(os.devnull, "w") as nowhere:
+        with Path(os.devnull).open("w") as nowhere:
             os.dup2(nowhere.fileno(), 2)
         yield
     finally:
@@ -136,6 +138,7 @@ def _refusal(error: Exception, function: Any) -> KernelError:
         reason = f"The compiler needs at least {int(needed[1]):,} bytes, with one version of each."
         return overflow_error(max(sizes, key=sizes.__getitem__), sizes, A950.ub_capacity, reason)
     advice = next((text for sign, text in _ADVICE.items() if sign in message), "")
+    message = re.sub(r'ir\.Op\(.*? name="(.*?)".*\)', r"to \1", message)
     return KernelSourceError(
         "TileLang's compiler refuses this kernel.",
         [header_of(function)],

@@ -150,7 +150,7 @@ INSTRUCTIONS: dict[str, Callable[..., Any]] = {
     "por": partial(_logic, "por", lambda a, b, mask: (a | b) & mask),  # codespell:ignore
     "pxor": partial(_logic, "pxor", lambda a, b, mask: (a ^ b) & mask),
     "pnot": partial(_logic, "pnot", lambda a, mask: ~a & mask),
-    "psel": partial(_logic, "psel", lambda a, b, mask: np.where(mask, a, b)),
+    "psel": partial(_logic, "psel", lambda a, b, mask: a & mask | b & ~mask),
     "vcmp": partial(_compare, "vcmp"),
     "vcmps": partial(_compare, "vcmps"),
 }

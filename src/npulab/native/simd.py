@@ -6,11 +6,11 @@ the precise forms, the instructions in TileLang's `tl_templates/ascend/simd_inst
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
-import ml_dtypes
 import numpy as np
+import torch
 
 from npulab import numerics
 from npulab.chips import BLOCK_BYTES
@@ -42,11 +42,16 @@ def _expdif(out: Array, a: Array, b: Array) -> None:
     np.exp(np.subtract(a, b, out=out), out=out)
 
 
-def _flushed(values: Array) -> Array:
+@cache
+def _limits(dtype: np.dtype[Any]) -> torch.finfo:
+    return torch.finfo(getattr(torch, dtype.name))
+
+
+def _flushed(values: Array) -> Any:
     """The values with their subnormals as zeros; the same array if it has none."""
     if not is_float(values.dtype):
         return values
-    wide, tiny = widen(values), float(ml_dtypes.finfo(values.dtype).tiny)
+    wide, tiny = widen(values), _limits(values.dtype).tiny
     if wide.min() >= tiny:
         return values
     return np.where(np.abs(wide) < tiny, wide * 0, wide).astype(values.dtype, copy=False)
@@ -141,7 +146,7 @@ def _vci(issuer: Issuer, dtype: np.dtype[Any], first: Any, order: str) -> View:
 
 
 def _vcvt(issuer: Issuer, dtype: Any, source: View, mask: Any, *options: Any) -> View:
-    """Between widths, the narrow side uses one part of each wide lane; the mask counts wide ones."""
+    """The narrower side uses one part of each wide lane, and the mask counts wide lanes."""
     if dtype is None:
         raise issuer.unsupported("vcvt with MODE_MERGING")
     if "ROUND_H" in options:
@@ -160,7 +165,7 @@ def _vcvt(issuer: Issuer, dtype: Any, source: View, mask: Any, *options: Any) ->
     def compute(out: Array, values: Array, active: Array) -> None:
         values = widen(values[..., taken])
         if saturating and is_float(dtype):
-            largest = float(ml_dtypes.finfo(dtype).max)
+            largest = _limits(dtype).max
             values = np.nan_to_num(np.clip(values, -largest, largest))
         if not gate.is_open:
             values = np.where(active, values, 0)

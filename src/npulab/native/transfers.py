@@ -66,5 +66,5 @@ def _ragged_rows(core: Unroller, buffer: Buffer, stride: int) -> MisalignedError
         f"the rows of {buffer.name} do not start on 32-byte blocks.",
         [core.site],
         f"They lie {stride:,} bytes apart. A copy can leave gaps only up to a whole block.",
-        f"pad the rows of {buffer.name} to a multiple of {BLOCK_BYTES // buffer.itemsize} elements.",
+        f"pad its rows to a multiple of {BLOCK_BYTES // buffer.itemsize} elements.",
     )

@@ -1,19 +1,19 @@
 """The compiler's device function, as a `Program`. Each vector function becomes one operation."""
 
-from collections import defaultdict
-from dataclasses import replace
 from math import prod
 from types import SimpleNamespace
 from typing import Any
 
+from tilelang.ir import get_stmt_span
 from tvm import tirx
 
 from npulab.chips import Chip
 from npulab.core import scalars
 from npulab.errors import Site, UnsupportedError
-from npulab.frontend import Parser, _function_and_args, get_stmt_span
+from npulab.frontend import Parser, _function_and_args
 from npulab.native import transfers
-from npulab.native.lowering import Lowered, header_of, nodes
+from npulab.native.lines import Lines, flags_beside_their_work
+from npulab.native.lowering import Lowered, header_of
 from npulab.native.placement import Placer, is_pointer, parts_of
 from npulab.native.simd import INSTRUCTIONS
 from npulab.native.vector_function import POINTER, VectorFunction, hoisted
@@ -53,7 +53,7 @@ class Translator(Parser):
         super().__init__(written)
         self._site = self.header
         self._lowered, self._placer = lowered, placer
-        self._copies = self._copy_sites()
+        self._lines = Lines(lowered.written, self._site_of)
         self._in_vector_function = False
         # The core's own state, which copies consult.
         self._pad = Buffer("pad_value", (1,), "float64", "register", header, hidden=True)
@@ -82,12 +82,13 @@ class Translator(Parser):
         if node is None:
             return ()
         span = get_stmt_span(node)
-        site = self._site = self._site_of(span) if span else self.site
+        site = self._site_of(span) if span else self.site
+        self._site = site = self._lines.inside(node, site) if self._in_vector_function else site
         match type(node).__name__:
             case "SBlock" if node.name_hint in _UNSUPPORTED_BLOCKS:
                 raise self._unsupported(_UNSUPPORTED_BLOCKS[node.name_hint])
             case "SBlock" if node.name_hint == "SIMD_VF":
-                return (self._vector_function(node.body, site),)
+                return (self._vector_function(node.body, self._lines.enter(node, site)),)
             case "AttrStmt" if node.attr_key == "thread_extent":
                 if node.node.thread_tag != "blockIdx.x":
                     raise self._unsupported("T.MixedKernel or T.Vector")
@@ -96,13 +97,15 @@ class Translator(Parser):
             case "AllocBuffer":
                 return self._allocation(node, site)
             case "SeqStmt":
-                return _with_flags_beside_their_work(super().block(node))
+                return flags_beside_their_work(super().block(node))
             case "DeclBuffer":
                 return ()
             case "Bind":
                 return (Let(self._var(node.var), self.expr(node.value), site),)
             case "BufferStore":
                 return (self._store(node, node.value, site),)
+            case "Evaluate":
+                return self._call(node.value, site)
             case "While" if self._in_vector_function:
                 raise self._unsupported("a while loop inside T.SimdVF")
         return super().block(node)
@@ -204,26 +207,8 @@ class Translator(Parser):
             buffer, offset = self._locate(pointer)
             sides += [buffer, self._in_bytes(pointer, offset), self.expr(stride)]
         dtype, count, length = sides[0].dtype, self.expr(args[3]), self.expr(args[4])
-        site = self._site_of_copy(sides[3].name, sides[0].name)
+        site = self._lines.of_copy(sides[3].name, sides[0].name, self.site)
         return Op("T.copy", pipe, lower, (dtype, *head, count, length, *sides), site)
-
-    def _copy_sites(self) -> dict[tuple[str, str], list[Site]]:
-        """Each copy's line, by its source and destination: lowering leaves it only its loop's."""
-        sites = defaultdict(list)
-        for node in nodes(self._lowered.written.body):
-            if isinstance(node, tirx.Evaluate) and (span := get_stmt_span(node)):
-                name, args = _function_and_args(node.value)
-                if name.endswith("copy"):
-                    source, out = (getattr(arg, "args", [arg])[0].buffer.name for arg in args[:2])
-                    sites[source, out].append(self._site_of(span))
-        return sites
-
-    def _site_of_copy(self, source: str, out: str) -> Site:
-        candidates = self._copies.get((source, out), [self.site])
-        site = next((each for each in candidates if each.line >= self.site.line), candidates[0])
-        # Copies between the same two buffers keep their order, so the next takes the next line.
-        candidates.append(candidates.pop(candidates.index(site)))
-        return site
 
     def _store(self, access: Any, value: Any, site: Site) -> Store:
         return Store(*self._element(access), self.expr(value), site)
@@ -267,16 +252,3 @@ class Translator(Parser):
             "The compiler accepts it, but only the vector part of the dialect runs here.",
             "docs/native.md lists what does: T.copy, and T.simd inside T.SimdVF.",
         )
-
-
-def _with_flags_beside_their_work(block: Block) -> Block:
-    """The compiler's flags have only their loop's line. Give each that of the work it guards."""
-    statements = list(block)
-    for index, stmt in enumerate(block):
-        if isinstance(stmt, Sync) and stmt.target is not None and "_flag" not in stmt.site.text:
-            waits = stmt.kind == "wait"
-            pipe = stmt.target if waits else stmt.source
-            nearby = block[index:] if waits else block[index::-1]
-            work = next((op for op in nearby if isinstance(op, Op) and op.pipe == pipe), stmt)
-            statements[index] = replace(stmt, site=work.site)
-    return tuple(statements)

@@ -51,7 +51,7 @@ class VectorFunction:
         astray = {
             each.view
             for each in issuer.accesses
-            if not accesses.check_place(each, self.pitches[each.view.buffer])
+            if not accesses.check_place(each, self.pitches[each.view.buffer], core.layout.capacity)
         }
         accesses.check_order(issuer.accesses)
         for each in issuer.issued:
