@@ -93,6 +93,9 @@ class Parser:
         self._allocated: list[Buffer] = []
         self._statements: list[Stmt] = []
         self._launch: tuple[Var, Expr] | None = None
+        #: The traits of the program, and the chip's special registers that it has set so far.
+        self.traits: set[str] = set()
+        self.registers: dict[str, Buffer] = {}
 
     @staticmethod
     def active() -> "Parser":
@@ -115,6 +118,10 @@ class Parser:
         """A call that stands for one of our statements in TileLang's IR."""
         self._statements.append(stmt)
         return mainline.call_extern("handle", _STATEMENT, len(self._statements) - 1)
+
+    def set_register(self, name: str, dtype: str, value: Expr) -> Any:
+        register = Buffer(name, (1,), dtype, "register", self.site, hidden=True)
+        return self.emit(Store(self.registers.setdefault(name, register), (0,), value, self.site))
 
     def operand(self, value: Any) -> Region | Expr:
         """A buffer or a slice as a region; an element or a number as an expression."""
@@ -202,8 +209,8 @@ class Parser:
                 [self.header],
                 next_step="put its body under `with T.Kernel(n, is_npu=True) as (cid, vid):`.",
             )
-        buffers = tuple(self._allocated)
-        return Program(self._name, chip, params, buffers, *self._launch, body, self.header)
+        parts = (params, tuple(self._allocated), *self._launch, body)
+        return Program(self._name, chip, *parts, self.header, frozenset(self.traits))
 
     def block(self, node: Any) -> Block:
         if node is None:
@@ -280,8 +287,8 @@ class Parser:
         function, args = _function_and_args(call)
         if function == "call_extern" and args[0].value == _STATEMENT:
             return (self._statements[args[1].value],)
-        if function in ("break_loop", "continue_loop"):
-            return (Jump("break" if function == "break_loop" else "continue", site),)
+        if function in ("break_loop", "loop_break", "continue_loop"):
+            return (Jump("continue" if function == "continue_loop" else "break", site),)
         self.expr(call)  # a bare value does nothing, but an unknown call is refused
         return ()
 

@@ -1,10 +1,10 @@
 """A kernel in our own terms: what every dialect produces, and the passes and the core read."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from math import prod
-from typing import Any, Literal, TypeAlias, cast
+from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 from npulab.chips import Chip
 from npulab.errors import Site
@@ -201,6 +201,28 @@ class Program:
     core_count: Expr
     body: Block
     site: Site
+    #: Facts about the whole kernel, for the passes and the sanitizer.
+    traits: frozenset[str] = frozenset()
+
+
+#: Trait of a program whose compiler itself orders dependent vector instructions, and the scalar
+#: unit against the other pipes.
+COMPILER_ORDERS = "compiler orders"
+_NODES = (Op, Sync, Let, Store, For, While, If, Scope, Apply, Load, Region)
+_Node = TypeVar("_Node")
+
+
+def rewritten(node: _Node, change: Callable[[Any], Any]) -> _Node:
+    """A copy of a block, statement or expression, with `change` applied from the leaves up."""
+    result: Any = node
+    if type(node) is tuple:
+        result = tuple(rewritten(each, change) for each in result)
+    elif isinstance(node, _NODES):
+        parts = {each.name: rewritten(getattr(node, each.name), change) for each in fields(node)}
+        result = change(replace(node, **parts))
+    elif isinstance(node, Var | Buffer):
+        result = change(node)
+    return cast(_Node, result)
 
 
 def walk(block: Block, depth: int = 0) -> Iterator[tuple[Stmt, int]]:

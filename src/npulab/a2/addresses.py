@@ -5,9 +5,11 @@ from math import prod
 from npulab.chips import whole_blocks
 from npulab.errors import KernelError, KernelSourceError
 from npulab.layout import Layout, Placement, overflow_error
-from npulab.program import Buffer, Op, Program, buffers_used, walk
+from npulab.program import Buffer, Op, Program, Stmt, buffers_used, walk
 
 SCRATCH = "tmp_ub"
+#: Traits of an op that has its scratch in a buffer of its own dtype.
+SORT_SCRATCH, TOPK_SCRATCH = "sort scratch", "topk scratch"
 #: The first and the last statement during which a buffer must keep its contents.
 _Life = tuple[int, int]
 
@@ -16,7 +18,10 @@ def place(program: Program, planning: bool) -> tuple[Layout, list[KernelError]]:
     """The UB map, and the overflow that the fork lets pass when planning is off."""
     scratch = _scratch(program)
     lives = _lives(program, scratch)
-    sizes = {buffer: _size(buffer) for buffer in (*program.buffers, scratch) if buffer in lives}
+    declared = [buffer for buffer in program.buffers if not buffer.hidden]
+    added = sorted(dict.fromkeys(scratch.values()), key=lambda buffer: buffer.name)
+    ordered = dict.fromkeys([*declared, *added, *program.buffers])
+    sizes = {buffer: _size(buffer) for buffer in ordered if buffer in lives}
     capacity = program.chip.ub_capacity
     if planning:
         return Layout(tuple(_reusing(sizes, lives, capacity)), capacity), []
@@ -33,12 +38,28 @@ def place(program: Program, planning: bool) -> tuple[Layout, list[KernelError]]:
     return layout, [overflow_error(outside[0].buffer, sizes, capacity, reason, advice)]
 
 
-def _scratch(program: Program) -> Buffer:
-    """One buffer, sized for the operation that needs most. If none needs any, none uses it."""
-    ops = [stmt for stmt, _ in walk(program.body) if isinstance(stmt, Op)]
-    hungriest = max(ops, key=lambda op: op.scratch, default=None)
-    size, site = (hungriest.scratch, hungriest.site) if hungriest else (0, program.site)
-    return Buffer(SCRATCH, (size,), "uint8", "ub", site, hidden=True)
+def _scratch(program: Program) -> dict[Stmt, Buffer]:
+    """The scratch of each operation that needs any: one buffer, sized for the hungriest."""
+    ops = [stmt for stmt, _ in walk(program.body) if isinstance(stmt, Op) and stmt.scratch]
+    sorts: dict[str, list[Op]] = {}
+    for op in ops:
+        if op.traits & {SORT_SCRATCH, TOPK_SCRATCH}:
+            sorts.setdefault(op.regions[0].buffer.dtype, []).append(op)
+
+    def shared(name: str, needs: dict[Op, int]) -> dict[Stmt, Buffer]:
+        hungriest = max(needs, key=needs.__getitem__)
+        buffer = Buffer(name, (needs[hungriest],), "uint8", "ub", hungriest.site, hidden=True)
+        return dict.fromkeys(needs, buffer)
+
+    # The sorts do not use the common buffer, but the fork lets them enlarge it all the same.
+    needs = {
+        op: op.scratch // (op.regions[0].buffer.itemsize if TOPK_SCRATCH in op.traits else 1)
+        for op in ops
+    }
+    scratch = shared(SCRATCH, needs) if needs else {}
+    for number, users in enumerate(sorts.values(), 1):
+        scratch |= shared(f"{SCRATCH}_{number}", {op: op.scratch for op in users})
+    return scratch
 
 
 def _size(buffer: Buffer) -> int:
@@ -49,14 +70,13 @@ def _size(buffer: Buffer) -> int:
     return prod(outer) * whole_blocks(columns * buffer.itemsize)
 
 
-def _lives(program: Program, scratch: Buffer) -> dict[Buffer, _Life]:
+def _lives(program: Program, scratch: dict[Stmt, Buffer]) -> dict[Buffer, _Life]:
     """The life of each UB buffer that is used, in order of first use."""
     uses: dict[Buffer, list[int]] = {}
     depths = []
     for position, (stmt, depth) in enumerate(walk(program.body)):
         depths.append(depth)
-        needs_scratch = isinstance(stmt, Op) and stmt.scratch > 0
-        for buffer in buffers_used(stmt) + [scratch] * needs_scratch:
+        for buffer in buffers_used(stmt) + ([scratch[stmt]] if stmt in scratch else []):
             if buffer.space == "ub":
                 uses.setdefault(buffer, []).append(position)
 

@@ -43,10 +43,10 @@ def broadcast(dst: Any, src: Any, axis: int | None = None) -> Any:
             "pass the destination first; the source is (M, 1) or (1, N) for an (M, N) destination.",
         )
     # The fork rounds this down, but has a scratch buffer all the same.
-    return call.emit(_broadcast, out, source, full, part, scratch=max(bytes_in(out) // 4, 1))
+    return call.emit(spread, out, source, full, part, scratch=max(bytes_in(out) // 4, 1))
 
 
-def _broadcast(
+def spread(
     core: Unroller, out: Tile, source: Tile, full: tuple[int, ...], part: tuple[int, ...]
 ) -> None:
     check_contiguous(core, out)
@@ -192,3 +192,24 @@ def _eight_bits(core: Unroller, value: int, what: str, cure: str) -> int:
 row_expand_sub_experiment = _row_expansion("row_expand_sub_experiment", isa.SUB, "-")
 row_expand_mul_experiment = _row_expansion("row_expand_mul_experiment", isa.MUL, "*")
 row_expand_div_experiment = _row_expansion("row_expand_div_experiment", isa.DIV, "/")
+
+
+def row_expand_mul(dst: Any, src0: Any, src1: Any, tmp: Any = None) -> Any:
+    """dst[i, j] = src0[i, j] * src1[i], on whole rows. The fork has it for target "pto" alone."""
+    call = Call("T.tile.row_expand_mul")
+    regions = [call.ub(dst, "destination"), call.ub(src0, "source"), call.ub(src1, "source")]
+    call.same_dtype(*regions, among=FLOATS)
+    out, wide, per_row = regions
+    call.same_size(out, wide)
+    if out.fixed_extent is None or per_row.size != prod(out.fixed_extent[:-1]):
+        call.refuse(
+            f"needs one value for each row of {describe(out)}, but got {describe(per_row)}.",
+            "pass a buffer of shape (rows,), (1, rows) or (rows, 1).",
+        )
+    return call.emit(_scale_rows, *regions)
+
+
+def _scale_rows(core: Unroller, out: Tile, wide: Tile, per_row: Tile) -> None:
+    shape = (per_row.size, out.extent[-1])
+    tiles = [tile.view(shape, (tile.shape[-1], 1)) for tile in (out, wide)]
+    core.issue(isa.MUL, *tiles, per_row.view(shape, (1, 0)))

@@ -12,7 +12,7 @@ from npulab.core.steps import View
 from npulab.errors import KernelSourceError, KernelWarning, OperandError, UnsupportedError
 from npulab.frontend import Parser
 from npulab.numerics import DTYPES
-from npulab.program import Expr, Op, Pipe, Region
+from npulab.program import Expr, Load, Op, Pipe, Region
 
 FLOATS = ("float16", "float32")
 NUMBERS = (*FLOATS, "int16", "int32")
@@ -31,14 +31,18 @@ class Call:
     def operand(self, value: Any) -> Region | Expr:
         return self._parser.operand(value)
 
-    def ub(self, value: Any, role: str) -> Region:
-        """An operand that must be a UB buffer, or a slice of one."""
+    def buffer(self, value: Any, role: str) -> Region:
         region = self.operand(value)
         if not isinstance(region, Region):
             self.refuse(
                 f"needs a buffer as its {role}, but got a single value.",
                 "pass a buffer from T.alloc_ub, or a slice such as x_ub[0, :].",
             )
+        return region
+
+    def ub(self, value: Any, role: str) -> Region:
+        """An operand that must be a UB buffer, or a slice of one."""
+        region = self.buffer(value, role)
         if region.buffer.space != "ub":
             self.refuse(
                 f"works on UB, but its {role}, {region.buffer.name}, is in global memory.",
@@ -48,6 +52,8 @@ class Call:
 
     def number(self, value: Any, role: str) -> Expr:
         number = self.operand(value)
+        if isinstance(number, Region) and number.buffer.shape == (1,):
+            return Load(number.buffer, (0,))
         if isinstance(number, Region):
             self.refuse(f"needs a number as its {role}, but got a buffer.", "check the order.")
         return number

@@ -3,9 +3,11 @@
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from enum import StrEnum
+from types import SimpleNamespace
 from typing import Any
 
-from npulab.a2 import addresses, flags, pipelining, pitches, simplify
+from npulab.a2 import addresses, allocation, flags, halving, parallel, pipelining, pitches
+from npulab.a2.simplify import simplified
 from npulab.errors import KernelSourceError, UnsupportedError
 from npulab.kernel import Kernel
 from npulab.program import Program
@@ -41,6 +43,13 @@ class PassConfigKey(StrEnum):
     TIR_NOALIAS = "tir.noalias"
 
 
+class A2Kernel(Kernel):
+    def get_kernel_source(self) -> str:
+        """A comment with the UB map. Only the vendor's compiler can make the Ascend C."""
+        lines = [f"{self.program.name} runs on the virtual core, which makes no Ascend C."]
+        return "".join(f"// {line}\n" for line in [*lines, *str(self.layout).splitlines()])
+
+
 def compile(
     func: Program,
     out_idx: int | Sequence[int] | None = None,
@@ -69,12 +78,17 @@ def compile(
             names = ", ".join(each.name for each in PassConfigKey if "ASCEND" in each.name)
             raise KernelSourceError(f"there is no setting {key!r}.", next_step=f"use {names}.")
 
-    program = pipelining.pipelined(simplify.simplified(func))
+    program, unhalved = halving.halved(func)
+    program, miscompiled = parallel.vectorised(simplified(program))
+    plain = simplified(program)
+    program = pipelining.pipelined(plain)
     planning = bool(settings.get(PassConfigKey.TL_ASCEND_MEMORY_PLANNING))
-    layout, faults = addresses.place(program, planning)
+    layout, overflows = addresses.place(program, planning)
     if settings.get(PassConfigKey.TL_ASCEND_AUTO_SYNC):
         program = flags.synchronised(program, layout)
-    return Kernel(program, layout, out_idx, workspace_idx, [*faults, *pitches.faults(program)])
+    faults = [*overflows, *unhalved, *miscompiled, *pipelining.faults(plain)]
+    faults += pitches.faults(program)
+    return A2Kernel(*allocation.with_aliases(program, layout), out_idx, workspace_idx, faults)
 
 
 def jit(func: Callable[..., Any] | None = None, **options: Any) -> Any:
@@ -89,6 +103,9 @@ def jit(func: Callable[..., Any] | None = None, **options: Any) -> Any:
         def build(*args: Any, **kwargs: Any) -> Kernel:
             return compile(factory(*args, **kwargs), **options)
 
+        # Scripts for the fork read their own settings back from here.
+        settings = {"target": "auto", "pass_configs": None, "out_idx": None} | options
+        vars(build)["__jit_impl__"] = SimpleNamespace(func=factory, **settings)
         return build
 
     return decorate if func is None else decorate(func)

@@ -1,21 +1,29 @@
 """`T.copy`: loads, stores, and copies inside UB."""
 
+from dataclasses import replace
+from functools import partial
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from npulab.a2.calls import Call, constant, describe
+from npulab.a2.calls import NUMBERS, Call, constant, describe
 from npulab.a2.pitches import PACKS_ROWS
 from npulab.chips import BLOCK_BYTES, whole_blocks
 from npulab.core.instructions import CAST, COPY, DUPLICATE, LOAD, STORE
 from npulab.core.steps import Instruction, View
 from npulab.core.tiles import Tile
 from npulab.core.unroll import Unroller
-from npulab.errors import OperandError
-from npulab.program import Load, Pipe, Region
+from npulab.errors import OperandError, Site
+from npulab.frontend import Parser
+from npulab.numerics import add
+from npulab.program import Expr, Load, Op, Pipe, Region
 from npulab.sanitizer import bounds
 from npulab.settings import fault
+
+_ATOMIC_STORE = replace(
+    STORE, name="AtomicAdd", compute=lambda out, source: add(out, out, source), atomic=True
+)
 
 
 def copy(
@@ -29,15 +37,33 @@ def copy(
     call = Call("T.copy")
     source, out = regions_of(call, src, dst)
     route = (source.buffer.space, out.buffer.space)
-    if route == ("ub", "ub"):
-        return call.emit(_within_ub, out, source)
     if route == ("gm", "gm"):
         call.refuse("cannot go from one tensor straight to another.", "copy through a UB buffer.")
-    call.same_dtype(source, out)
-    if route == ("ub", "gm"):
-        return call.emit(store, out, source, pipe=Pipe.MTE3, traits=[PACKS_ROWS])
+    if "gm" in route:
+        call.same_dtype(source, out)
     pad = call.number(0 if pad_value is None else pad_value, "pad_value")
-    return call.emit(_load, out, source, pad, pipe=Pipe.MTE2, traits=[PACKS_ROWS])
+    return Parser.active().emit(copying(out, source, pad, call.site))
+
+
+def copying(out: Region, source: Region, pad: Expr, site: Site) -> Op:
+    packs = frozenset([PACKS_ROWS])
+    if source.buffer.space == "gm":
+        return Op("T.copy", Pipe.MTE2, _load, (out, source, pad), site, traits=packs)
+    if out.buffer.space == "gm":
+        return Op("T.copy", Pipe.MTE3, partial(_store, STORE), (out, source), site, traits=packs)
+    return Op("T.copy", Pipe.V, _within_ub, (out, source), site)
+
+
+def atomic_add(dst: Any, src: Any) -> Any:
+    """Add a UB buffer to a tensor, destination first. Several cores may add to the same place."""
+    call = Call("T.tile.atomic_add")
+    call.misread.clear()  # the fork takes such a slice for its first element, which serves here
+    source, out = regions_of(call, src, dst)
+    if (source.buffer.space, out.buffer.space) != ("ub", "gm"):
+        call.refuse("adds a UB buffer to a tensor.", "pass the tensor first, then the buffer.")
+    call.same_dtype(source, out, among=(*NUMBERS, "bfloat16", "int8"))
+    lower = partial(_store, _ATOMIC_STORE)
+    return call.emit(lower, out, source, pipe=Pipe.MTE3, traits=[PACKS_ROWS])
 
 
 def regions_of(call: Call, src: Any, dst: Any) -> tuple[Region, Region]:
@@ -73,7 +99,7 @@ def _load(core: Unroller, out: Tile, source: Tile, pad: Any) -> None:
     core.issue(LOAD, _rows_in_ub(out, part), part)
 
 
-def store(core: Unroller, out: Tile, source: Tile, instruction: Instruction = STORE) -> None:
+def _store(instruction: Instruction, core: Unroller, out: Tile, source: Tile) -> None:
     part = _inside_tensor(core, out)
     core.issue(instruction, part, _rows_in_ub(source, part))
 
@@ -100,7 +126,7 @@ def _inside_tensor(core: Unroller, tile: Tile) -> View:
     extent = [1] * len(tile.extent)
     for axis in {max(row_axis, 0), last}:
         room = tile.shape[axis] - tile.start[axis]
-        extent[axis] = max(core.uniform(np.minimum(room, tile.extent[axis])), 0)
+        extent[axis] = core.uniform(np.maximum(np.minimum(room, tile.extent[axis]), 0))
     bounds.check_slice(tile._replace(extent=tuple(extent)), core.site)
     rows = extent[row_axis] if last else 1
     return tile.view((rows, extent[last]), (prod(tile.shape[row_axis + 1 :]), 1))

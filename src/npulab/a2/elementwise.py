@@ -1,6 +1,7 @@
 """The flat operations of `T.tile`: a start address and a count, with the destination first."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,11 +11,13 @@ from npulab.core.steps import Instruction
 from npulab.core.tiles import Tile
 from npulab.core.unroll import Unroller
 from npulab.errors import OperandError
+from npulab.frontend import Parser
 from npulab.numerics import CAST_MODES
 from npulab.program import Load, Region
 from npulab.settings import fault
 
 Operation = Callable[..., Any]
+_DEQUANTISE = replace(isa.CAST, compute=isa.MUL.compute)
 
 
 def named(function: Operation, name: str, doc: str) -> Operation:
@@ -71,7 +74,7 @@ def binary(name: str, instruction: Instruction, doc: str, dtypes: Collection[str
             if isinstance(right, Load) and right.buffer.space != "register":
                 lower = partial(_with_element, name, instruction)
                 return call.emit(lower, out, left, element_region(right))
-            return call.emit(partial(_with_scalar, name, instruction), out, left, right)
+            return call.emit(partial(with_scalar, name, instruction), out, left, right)
         call.same_dtype(out, left, call.ub(src1, "second source"), among=dtypes)
         error = call.taken_for_element(2)
         # The fork compares a slice's size, but takes a whole buffer of any size.
@@ -117,10 +120,10 @@ def _faulty(error: OperandError, instruction: Instruction, core: Unroller, *tile
 def _with_element(
     name: str, instruction: Instruction, core: Unroller, out: Tile, left: Tile, element: Tile
 ) -> None:
-    _with_scalar(name, instruction, core, out, left, read_element(core, element))
+    with_scalar(name, instruction, core, out, left, read_element(core, element))
 
 
-def _with_scalar(
+def with_scalar(
     name: str, instruction: Instruction, core: Unroller, out: Tile, left: Tile, value: Any
 ) -> None:
     """The chip has only Adds and Muls: it adds the negation, and multiplies by the reciprocal."""
@@ -155,12 +158,26 @@ def fill(buffer: Any, value: Any) -> Any:
     return call.emit(partial(flat, isa.DUPLICATE), out, number)
 
 
+def clear(buffer: Any) -> Any:
+    """Set every element to zero."""
+    call = Call("T.tile.clear")
+    return call.emit(partial(flat, isa.DUPLICATE), call.ub(buffer, "destination"), 0)
+
+
 def cast(dst: Any, src: Any, mode: str, count: Any) -> Any:
     """Convert `count` elements. Widen with "CAST_NONE"; round to nearest with "CAST_RINT"."""
     call = Call("T.tile.cast")
     call.choice(mode, CAST_MODES, "mode")
     out, source = call.ub(dst, "destination"), call.ub(src, "source")
-    return call.emit(_cast, out, source, mode, call.number(count, "count"))
+    count, scale = call.number(count, "count"), Parser.active().registers.get("deq_scale")
+    if scale and (source.buffer.dtype, out.buffer.dtype) == ("int32", "float16"):
+        return call.emit(_dequantise, out, source, count, Load(scale, (0,)))
+    return call.emit(_cast, out, source, mode, count)
+
+
+def _dequantise(core: Unroller, out: Tile, source: Tile, count: Any, scale: Any) -> None:
+    count = core.uniform(count)
+    core.issue(_DEQUANTISE, out.flat(count), source.flat(count), constant(scale, "float16"))
 
 
 def _cast(core: Unroller, out: Tile, source: Tile, mode: str, count: Any) -> None:

@@ -1,7 +1,8 @@
 """TL_ASCEND_AUTO_SYNC: the flags and barriers that the fork inserts.
 
 The fork remembers only the latest access to each buffer, and looks at a loop's body twice. So do
-we, blind spots included: what it misses here it misses on a chip, and the sanitizer says so.
+we, blind spots included. The Ascend C compiler then mends those within the vector pipe or on the
+scalar unit; any other is missed on a chip too, and the sanitizer says so.
 """
 
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ from npulab.a2.addresses import SCRATCH
 from npulab.errors import Site
 from npulab.layout import Layout
 from npulab.program import (
+    COMPILER_ORDERS,
     Block,
     Buffer,
     For,
@@ -30,6 +32,8 @@ from npulab.program import (
 
 #: Traits of an op: the fork counts it as a reader of the scratch; it overlooks its last operand.
 READS_SCRATCH, UNTRACKED_TMP = "reads scratch", "untracked tmp"
+#: Trait of an op that the fork overlooks altogether.
+UNTRACKED = "untracked"
 #: From one pipe to another is a flag; to the same pipe, a barrier.
 _Order = tuple[Pipe, Pipe]
 
@@ -43,7 +47,8 @@ class _Access:
 
 
 def synchronised(program: Program, layout: Layout) -> Program:
-    return replace(program, body=_Inserter(layout, program.chip.event_ids).block(program.body))
+    body = _Inserter(layout, program.chip.event_ids).block(program.body)
+    return replace(program, body=body, traits=program.traits | {COMPILER_ORDERS})
 
 
 class _Inserter:
@@ -59,7 +64,7 @@ class _Inserter:
     def _statement(self, stmt: Stmt) -> Block:
         drain = _drain(stmt.site)
         match stmt:
-            case Op():
+            case Op() if UNTRACKED not in stmt.traits:
                 starts = [index for region in stmt.regions for index in region.start]
                 syncs = self._order(self._accesses(stmt), stmt.site)
                 return (*syncs, *[drain] * any(loads(*starts)), stmt)

@@ -6,10 +6,20 @@ from typing import Any
 
 from npulab import frontend as _frontend
 from npulab.a2 import tile
+from npulab.a2.allocation import (
+    alloc_shared,
+    alloc_ub,
+    alloc_var,
+    annotate_address,
+    reinterpretcast,
+    set_deq_scale,
+)
 from npulab.a2.calls import Call as _Call
 from npulab.a2.calls import unsupported as _unsupported
 from npulab.a2.copies import copy
-from npulab.a2.reductions import reduce_max, reduce_min, reduce_sum
+from npulab.a2.halving import TWO_THREADS as _TWO_THREADS
+from npulab.a2.printing import dump_tensor, printf
+from npulab.a2.reductions import reduce, reduce_max, reduce_min, reduce_sum
 from npulab.a2.synchronisation import barrier_all, pipe_barrier, set_flag, wait_flag
 from npulab.chips import A2 as _A2
 from npulab.core.scalars import FUNCTIONS as _SCALAR_FUNCTIONS
@@ -19,28 +29,50 @@ from npulab.program import Program as _Program
 
 __all__ = [
     "Kernel",
+    "Pipelined",
     "Scope",
+    "alloc_shared",
     "alloc_ub",
+    "alloc_var",
+    "annotate_address",
     "barrier_all",
     "copy",
+    "dump_tensor",
     "pipe_barrier",
     "prim_func",
+    "printf",
+    "reduce",
     "reduce_max",
     "reduce_min",
     "reduce_sum",
+    "reinterpret",
+    "reinterpretcast",
+    "set_deq_scale",
     "set_flag",
+    "symbolic",
     "tile",
     "wait_flag",
 ]
 
 #: These mean the same in the fork and in mainline TileLang, whose own serve.
 _FROM_MAINLINE = {
-    *("Tensor", "Buffer", "macro", "func_attr", "alloc_var", "meta_var", "Parallel", "Pipelined"),
+    *("Tensor", "Buffer", "macro", "func_attr", "meta_var", "Parallel", "Persistent"),
+    *("vectorized", "loop_break", "clamp", "evaluate", "likely", "nearbyint"),
     *("serial", "unroll", "grid", "If", "Then", "Else", "if_then_else", "cast", "ceildiv"),
     *("floordiv", "floormod", "truncdiv", "truncmod", "min", "max", "abs"),
     *("infinity", "min_value", "max_value"),
     *_SCALAR_FUNCTIONS,
     *_DTYPES,
+}
+#: What the fork has and a vector core has not, by the start of each name.
+_OUT_OF_SCOPE = {
+    ("gemm", "mma", "alloc_L", "alloc_fragment", "annotate_layout", "use_swizzle"): (
+        "It belongs to the cube (matrix) unit, and the virtual core is a vector core."
+    ),
+    ("set_cross_flag", "wait_cross_flag", "sync_all"): (
+        "It makes one core wait for another, and the virtual cores run one after the other."
+    ),
+    ("shmem_",): "It moves data between chips.",
 }
 
 
@@ -50,14 +82,22 @@ def prim_func(function: Callable[..., Any]) -> _Program:
 
 
 @contextmanager
-def Kernel(*blocks: Any, threads: int | None = None, is_npu: bool = False) -> Iterator[Any]:
-    """Run the body on both vector cores of `n` AI cores: `as (cid, vid)`, with vid 0 or 1."""
+def Kernel(
+    *blocks: Any, threads: Any = None, is_npu: bool = False, pipeline: bool = False
+) -> Iterator[Any]:
+    """Run the body on both vector cores of `n` AI cores: `as (cid, vid)`, with vid 0 or 1.
+
+    With `threads`, it yields cid alone: 1 uses one vector core, and 2 halves every buffer.
+    """
     call = _Call("T.Kernel")
     if len(blocks) != 1 or not is_npu:
         call.refuse("takes one number of blocks on an NPU.", "write T.Kernel(n, is_npu=True).")
-    call.choice(threads, (None,), "threads")
-    with _frontend.launch_block(2 * blocks[0]) as core:
-        yield core // 2, core % 2
+    threads = threads[0] if isinstance(threads, list | tuple) and len(threads) == 1 else threads
+    call.choice(threads, (None, 1, 2), "threads")
+    if threads == 2:
+        _frontend.Parser.active().traits.add(_TWO_THREADS)
+    with _frontend.launch_block((threads or 2) * blocks[0]) as core:
+        yield core // threads if threads else (core // 2, core % 2)
 
 
 def Scope(name: str) -> Any:
@@ -70,9 +110,28 @@ def Scope(name: str) -> Any:
     return _frontend.scope_block(name)
 
 
-def alloc_ub(shape: Any, dtype: Any) -> Any:
-    """A buffer in the Unified Buffer. It starts out holding whatever was there before."""
-    return _frontend.mainline.alloc_shared(shape, dtype)
+def Pipelined(
+    start: Any,
+    stop: Any = None,
+    num_stages: int = 0,
+    order: Any = None,
+    stage: Any = None,
+    sync: Any = None,
+    group: Any = None,
+    cross_interval: int = 1,
+) -> Any:
+    """A loop whose loads run `num_stages` passes ahead. The last three options concern the cube."""
+    return _frontend.mainline.Pipelined(start, stop, num_stages, order, stage)
+
+
+def symbolic(name: str, dtype: str = "int32") -> Any:
+    """A length that is taken from a tensor's shape at each call."""
+    return _frontend.mainline.dynamic(name, dtype)
+
+
+def reinterpret(dtype: Any, value: Any) -> Any:
+    """A scalar's bits, read as another dtype."""
+    return _frontend.mainline.reinterpret(value, dtype)
 
 
 def __getattr__(name: str) -> Any:
@@ -80,4 +139,8 @@ def __getattr__(name: str) -> Any:
         return getattr(_frontend.mainline, name)
     if name in tile.__all__:
         raise _UnsupportedError(f"there is no T.{name}.", next_step=f"write T.tile.{name}.")
+    for starts, reason in _OUT_OF_SCOPE.items():
+        if name.startswith(starts):
+            summary = f"the virtual core does not support T.{name}."
+            raise _UnsupportedError(summary, (), reason, "run this kernel on real hardware.")
     raise _unsupported(f"T.{name}", [*__all__, *_FROM_MAINLINE])

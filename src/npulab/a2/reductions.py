@@ -58,6 +58,15 @@ reduce_min = _reduction("min", "The smallest element")
 reduce_sum = _reduction("sum", "The sum")
 
 
+def reduce(
+    buffer: Any, out: Any, reduce_type: str, dim: int, real_shape: Any = None, clear: bool = True
+) -> Any:
+    """The reduction that is named: "reduce_sum", "reduce_max" or "reduce_min"."""
+    known = {each.__name__: each for each in (reduce_sum, reduce_max, reduce_min)}
+    Call("T.reduce").choice(reduce_type, known, "type")
+    return known[reduce_type](buffer, out, dim, clear=clear, real_shape=real_shape)
+
+
 def _logical_shape(call: Call, source: Region, real_shape: Any) -> tuple[int, int]:
     if source.fixed_extent is None or len(source.extent) > 3:
         call.refuse(

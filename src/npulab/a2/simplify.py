@@ -3,7 +3,8 @@
 from collections import Counter
 from dataclasses import replace
 
-from npulab.errors import KernelSourceError, UnsupportedError
+from npulab.a2.stages import is_pipelined
+from npulab.errors import KernelSourceError
 from npulab.program import Apply, Block, Expr, For, If, Jump, Let, Program, Var, map_blocks, walk
 
 _Bounds = tuple[float, float]
@@ -34,12 +35,6 @@ def _block(block: Block, known: dict[Var, _Bounds]) -> Block:
                 if low == high:
                     result += _block(stmt.body if low else stmt.otherwise, known)
                     continue
-            case For(parallel=True):
-                raise UnsupportedError(
-                    "the virtual core does not support T.Parallel.",
-                    [stmt.site],
-                    next_step="use the operations under T.tile.",
-                )
             case For():
                 low, high = _bounds(stmt.start, known)
                 trips = _bounds(stmt.extent, known)
@@ -47,7 +42,7 @@ def _block(block: Block, known: dict[Var, _Bounds]) -> Block:
                 if trips[1] <= 0:
                     continue
                 jumps = any(isinstance(inner, Jump) for inner, _ in walk(stmt.body))
-                if trips == (1, 1) and not jumps:
+                if trips == (1, 1) and not (jumps or stmt.parallel or is_pipelined(stmt)):
                     result += (Let(stmt.var, stmt.start, stmt.site), *_block(stmt.body, known))
                     continue
         result += (map_blocks(stmt, lambda inner: _block(inner, known)),)

@@ -38,3 +38,11 @@ def _flag(kind: Literal["set", "wait"], src: str, dst: str, event: Any) -> Any:
 def _pipe(call: Call, name: str) -> Pipe:
     call.choice(str(name).lower(), [pipe.name.lower() for pipe in Pipe], "vector-core pipe")
     return Pipe[name.upper()]
+
+
+def datacachecleanandinvalid_experiment(dst: Any, CacheLine: str, DcciDst: str) -> None:
+    """Write the scalar unit's cache back. The virtual core has no cache, so nothing is left."""
+    call = Call("T.tile.datacachecleanandinvalid_experiment")
+    call.buffer(dst, "tensor")
+    call.choice(CacheLine, ("SINGLE_CACHE_LINE", "ENTIRE_DATA_CACHE"), "extent")
+    call.choice(DcciDst, [f"CACHELINE_{to}" for to in ("ALL", "UB", "OUT", "ATOMIC")], "cache")

@@ -1,10 +1,11 @@
 """A region whose start and extent have values, and the byte patterns made from it."""
 
+from dataclasses import replace
 from math import prod
 from typing import NamedTuple
 
 from npulab.core.steps import PerCore, View
-from npulab.numerics import DTYPES
+from npulab.numerics import DTYPES, Array
 from npulab.program import Buffer
 
 
@@ -40,6 +41,15 @@ class Tile(NamedTuple):
     def flat(self, count: int | None = None) -> View:
         """Consecutive elements from the tile's start, as most vector instructions take them."""
         return self.view((self.size if count is None else count,), (1,))
+
+    def flat_as(self, dtype: str, count: int) -> View:
+        """The same bytes, read as `count` elements of another dtype."""
+        kind = DTYPES[dtype]
+        return replace(self.flat(count), dtype=kind, strides=(kind.itemsize,))
+
+    def at(self, positions: Array) -> View:
+        """The elements at these distances from the tile's start, in this order."""
+        return replace(self.flat(int(positions.max(initial=-1)) + 1), picks=positions)
 
     def box(self) -> View:
         """Exactly the elements that the slice names."""

@@ -114,6 +114,11 @@ class Unroller:
         self._pending.append(Sync("set", source, target, 0, self.site, automatic=True))
         self._pending.append(Sync("wait", source, target, 0, self.site, automatic=True))
 
+    def run_alone(self) -> None:
+        """Have each core run by itself, from its first instruction to its last."""
+        if self._read is None:
+            raise NeedsData
+
     def uniform(self, value: Any) -> Any:
         """A value on which all the cores must agree, as a plain number."""
         if isinstance(value, View):
@@ -131,14 +136,14 @@ class Unroller:
         """Scalar arithmetic: at once if it can be, or else by an instruction."""
         for arg in args:
             if type(arg) is View:
-                out = self._register(owner or (self.site, function), dtype)
+                out = self.register(owner or (self.site, function), dtype)
                 self.issue(scalars.instruction(function, dtype), out, *args)
                 return out
         return scalars.calculate(function, dtype, *args)
 
     def get_value(self, element: View, owner: object = None) -> View:
         """Read one element into a register."""
-        out = self._register(owner or self.site, element.buffer.dtype)
+        out = self.register(owner or self.site, element.buffer.dtype)
         self.issue(GET_VALUE, out, element)
         return out
 
@@ -293,7 +298,8 @@ class Unroller:
         bounds.check_slice(tile, self.site)
         return tile.flat(1)
 
-    def _register(self, owner: object, dtype: str) -> View:
+    def register(self, owner: object, dtype: str) -> View:
+        """The scalar register that belongs to this owner."""
         if (owner, dtype) not in self._registers:
             buffer = Buffer("scalar", (1,), dtype, "register", self.site, hidden=True)
             self._registers[owner, dtype] = View(buffer, 0, (1,), (0,), DTYPES[dtype])

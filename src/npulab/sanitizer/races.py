@@ -5,13 +5,14 @@ its next one starts. Timing plays no part, so a race is found even when the numb
 """
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from npulab.core.steps import Issued, Step, View
 from npulab.errors import FlagError, RaceError
 from npulab.layout import Layout
-from npulab.program import Pipe, Program, Sync
+from npulab.program import COMPILER_ORDERS, Pipe, Program, Sync
 from npulab.settings import fault
 
 _Clock = list[int]
@@ -25,6 +26,15 @@ _PIPE_NAMES = {
 }
 
 
+class _Access(NamedTuple):
+    #: Its place among all the instructions, and among those of its own pipe.
+    time: int
+    number: int
+    view: View
+    step: Step
+    writes: bool
+
+
 @dataclass(slots=True)
 class _Accesses:
     """One pipe's reads, or its writes, of one stretch of memory; the newest comes last."""
@@ -32,12 +42,14 @@ class _Accesses:
     pipe: Pipe
     writes: bool
     newest: int = 0
-    by_view: dict[object, tuple[int, View, Step]] = field(default_factory=dict)
+    by_view: dict[object, _Access] = field(default_factory=dict)
 
 
 class RaceCheck:
     def __init__(self, program: Program, layout: Layout) -> None:
         self._chip, self._layout = program.chip, layout
+        self._compiler_orders = COMPILER_ORDERS in program.traits
+        self._time = 0
         self._issued: _Clock = [0] * len(Pipe)
         self._finished: list[_Clock] = [[0] * len(Pipe) for _ in Pipe]
         self._raised: dict[tuple[object, ...], tuple[_Clock, Sync]] = {}
@@ -52,6 +64,7 @@ class RaceCheck:
         if pipe == Pipe.S or (pipe == Pipe.V and self._chip.vector_in_order):
             self._finished[pipe][pipe] = self._issued[pipe]
         self._issued[pipe] += 1
+        self._time += 1
         for view in issued.reads:
             self._access(issued, view, False)
         self._access(issued, issued.out, True)
@@ -73,10 +86,16 @@ class RaceCheck:
         if buffer.space == "register":
             return
         history = self._history.setdefault(self._layout.spans.get(buffer, buffer), {})
-        finished = self._finished[pipe]
+        finished, latest = self._finished[pipe], None
         for earlier in history.values():
             if (writes or earlier.writes) and earlier.newest > finished[earlier.pipe]:
-                self._search(earlier, step, view, writes)
+                found = self._conflict(earlier, step, view, writes)
+                if found and self._left_to_compiler(earlier.pipe, pipe):
+                    self._hold(pipe, self._clock_after(earlier.pipe, before=earlier.pipe == pipe))
+                elif found and (latest is None or found.time > latest.time):
+                    latest = found
+        if latest:
+            fault(self._race(latest.step, latest.view, latest.writes, step, view, writes))
         if pipe == Pipe.S and not writes:
             return  # the scalar unit has its value before it issues anything more
         own = history.get((pipe, writes))
@@ -84,20 +103,22 @@ class RaceCheck:
             own = history[pipe, writes] = _Accesses(pipe, writes)
         own.newest = self._issued[pipe]
         own.by_view.pop(view.key, None)
-        own.by_view[view.key] = (own.newest, view, step)
+        own.by_view[view.key] = _Access(self._time, own.newest, view, step, writes)
         if len(own.by_view) > 2 * _HISTORY and buffer.space == "gm":
             own.by_view = dict(list(own.by_view.items())[-_HISTORY:])
 
-    def _search(self, earlier: _Accesses, step: Step, view: View, writes: bool) -> None:
+    def _conflict(self, earlier: _Accesses, step: Step, view: View, writes: bool) -> _Access | None:
         pipe = step.instruction.pipe
-        for number, other_view, other in reversed(earlier.by_view.values()):
-            if number <= self._finished[pipe][earlier.pipe]:
-                return
-            itself = earlier.pipe == pipe and number == self._issued[pipe]
-            both_atomic = writes and step.instruction.atomic and other.instruction.atomic
-            if not itself and not both_atomic and self._overlap(view, other_view):
-                fault(self._race(other, other_view, earlier.writes, step, view, writes))
-                return
+        for other in reversed(earlier.by_view.values()):
+            if other.number <= self._finished[pipe][earlier.pipe]:
+                break
+            both_atomic = writes and step.instruction.atomic and other.step.instruction.atomic
+            if other.time != self._time and not both_atomic and self._overlap(view, other.view):
+                return other
+        return None
+
+    def _left_to_compiler(self, source: Pipe, target: Pipe) -> bool:
+        return self._compiler_orders and (Pipe.S in (source, target) or source == target == Pipe.V)
 
     def _address(self, view: View) -> int:
         placement = self._layout.of.get(view.buffer)
@@ -143,8 +164,10 @@ class RaceCheck:
                 f"put T.set_flag({pipes}, id) after the first, "
                 f"and T.wait_flag({pipes}, id) before the second."
             )
-        happening = f"{'overwritten' if writes else 'read'} while it may still be being "
-        summary = f"{name} is {happening}{'written' if wrote else 'read'}."
+        summary = (
+            f"{name} is {'overwritten' if writes else 'read'} before an earlier "
+            f"{'write' if wrote else 'read'} is sure to have finished."
+        )
         return RaceError(summary, [first.site, second.site], details, cure)
 
     def _synchronise(self, sync: Sync) -> None:
@@ -179,10 +202,13 @@ class RaceCheck:
             )
         self._raised[key] = (self._clock_after(source), flag)
 
-    def _clock_after(self, pipe: Pipe) -> _Clock:
-        """What is certain to have finished, once this pipe has done all that it was given."""
+    def _clock_after(self, pipe: Pipe, before: bool = False) -> _Clock:
+        """What is certain to have finished, once this pipe has done all that it was given.
+
+        With `before`, its latest instruction is left out.
+        """
         clock = self._finished[pipe].copy()
-        clock[pipe] = self._issued[pipe]
+        clock[pipe] = self._issued[pipe] - before
         return clock
 
     def _wait(self, flag: Sync, target: Pipe) -> None:

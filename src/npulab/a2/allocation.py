@@ -1,0 +1,88 @@
+"""Buffers, scalar variables, fixed addresses, and buffers that share their bytes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from npulab.a2.calls import Call
+from npulab.a2.flags import UNTRACKED
+from npulab.frontend import Parser, mainline
+from npulab.layout import Layout, Placement
+from npulab.program import Block, Buffer, Op, Program, map_blocks, rewritten
+
+_REINTERPRET = "T.reinterpretcast"
+_C_TYPES = {"float16": "half", "float32": "float", "int32": "int"}
+
+
+def alloc_ub(shape: Any, dtype: Any) -> Any:
+    """A buffer in the Unified Buffer. It starts out holding whatever was there before."""
+    return mainline.alloc_shared(shape, dtype)
+
+
+def alloc_shared(shape: Any, dtype: Any, scope: str = "shared.dyn") -> Any:
+    """A buffer whose memory the compiler chooses; for a vector kernel, that is UB."""
+    Call("T.alloc_shared").choice(scope, ("shared.dyn", "shared"), "scope")
+    return alloc_ub(shape, dtype)
+
+
+def alloc_var(dtype: Any, *args: Any, scope: str = "local.var", init: Any = None) -> Any:
+    """One scalar that can be assigned again. It starts at `init`, or at zero."""
+    call = Call("T.alloc_var")
+    values = [each for each in (*args, init) if each is not None and not isinstance(each, str)]
+    for name in (scope, *(each for each in args if isinstance(each, str))):
+        call.choice(name, ("local.var",), "scope")
+    if len(values) > 1:
+        call.refuse("got two initial values.", "pass one, by position or as `init`.")
+    variable = mainline.alloc_var(dtype)
+    if values:
+        mainline.buffer_store(variable, mainline.cast(values[0], dtype), 0)
+    return variable
+
+
+def annotate_address(address_map: Mapping[Any, Any]) -> None:
+    """Pin buffers to byte addresses in UB: `{x_ub: 0, y_ub: 4096}`. They may overlap."""
+    call = Call("T.annotate_address")
+    for buffer, address in address_map.items():
+        pinned, at = call.ub(buffer, "key").buffer, call.number(address, "address")
+        if not isinstance(at, int) or at < 0:
+            call.refuse(
+                f"needs a fixed address for {pinned.name}, from 0 up.", "pass a number of bytes."
+            )
+        pinned.pinned_at = at
+
+
+def reinterpretcast(dst: Any, src: Any, casttype: str) -> Any:
+    """From here to the end of the block, `dst` names the bytes of `src`. Nothing is copied."""
+    call = Call(_REINTERPRET)
+    alias, source = call.ub(dst, "destination"), call.ub(src, "source")
+    dtype = alias.buffer.dtype
+    call.choice(casttype, dict.fromkeys([_C_TYPES.get(dtype, f"{dtype}_t"), f"{dtype}_t"]), "type")
+    return call.emit(lambda *_: None, alias, source, traits=[UNTRACKED])
+
+
+def set_deq_scale(scale: Any) -> Any:
+    """Set the factor by which later casts from int32 to float16 multiply."""
+    call = Call("T.set_deq_scale")
+    return Parser.active().set_register("deq_scale", "float16", call.number(scale, "scale"))
+
+
+def with_aliases(program: Program, layout: Layout) -> tuple[Program, Layout]:
+    """Carry out each reinterpretcast. As in the fork, addresses and flags know nothing of them."""
+    placed = dict(layout.of)
+
+    def resolved(block: Block) -> Block:
+        for position, stmt in enumerate(block):
+            if isinstance(stmt, Op) and stmt.name == _REINTERPRET:
+                old, source = stmt.regions[0].buffer, placed[stmt.regions[1].buffer]
+                alias = replace(old, pinned_at=source.address)
+                placed[alias] = Placement(alias, source.address, source.size)
+                rest = _renamed(block[position + 1 :], old, alias)
+                return resolved(block[:position]) + resolved(rest)
+        return tuple(map_blocks(stmt, resolved) for stmt in block)
+
+    body = resolved(program.body)
+    return replace(program, body=body), replace(layout, placements=tuple(placed.values()))
+
+
+def _renamed(block: Block, old: Buffer, new: Buffer) -> Block:
+    return rewritten(block, lambda node: new if node is old else node)

@@ -1,0 +1,250 @@
+"""The operations of `T.tile` that rearrange a buffer: the gathers, and transpose."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from npulab.a2.calls import Call, bytes_in
+from npulab.a2.masks import unpacked
+from npulab.a2.repeats import lanes_of
+from npulab.chips import BLOCK_BYTES, REPEAT_BYTES
+from npulab.core import instructions as isa
+from npulab.core.steps import Instruction, View
+from npulab.core.tiles import Tile
+from npulab.core.unroll import Unroller
+from npulab.errors import MisalignedError, OutOfBoundsError, Site
+from npulab.numerics import Array, narrow, widen
+from npulab.program import Pipe, Region
+from npulab.settings import fault
+
+#: For each pattern, the first element that it keeps, and the step to the next.
+_PATTERNS = {
+    **{"P0101": (0, 2), "P1010": (1, 2), "P1111": (0, 1)},
+    **{"P0001": (0, 4), "P0010": (1, 4), "P0100": (2, 4), "P1000": (3, 4)},
+}
+_NEVER_WRITTEN = 2**32 - 1
+_BLOCKS, _TRANSPOSED = REPEAT_BYTES // BLOCK_BYTES, 16
+_GATHER_MASK = replace(isa.COPY, name="GatherMask", spread=lambda marks, values: marks[0])
+_TRANSPOSE = replace(isa.COPY, name="Transpose")
+
+
+class _Gather:
+    """Fetches `width` elements at each byte offset. Only the data can tell if one is wrong."""
+
+    def __init__(self, source: View, width: int, site: Site) -> None:
+        self._name, self._size = source.buffer.name, source.dtype.itemsize
+        self._width, self._site = width, site
+
+    def instruction(self, name: str) -> Instruction:
+        return Instruction(name, Pipe.V, self._compute, "special", self._spread, steered=True)
+
+    def fetch(self, source: Array, offsets: Array, base: Any = 0) -> Array:
+        self._check(offsets, base, source.shape[-1] * self._size)
+        return self._take(source, offsets, base)
+
+    def _compute(self, out: Array, source: Array, offsets: Array, base: Any) -> None:
+        out[...] = self.fetch(source, offsets, base).reshape(out.shape)
+
+    def _spread(self, marks: list[Any], values: list[Any]) -> Any:
+        taken = self._take(marks[0], values[1], values[2]).reshape(*marks[1].shape, -1)
+        spread = np.maximum(taken, marks[1][..., None])
+        return spread[..., 0] if self._width == 1 else spread
+
+    def _take(self, source: Array, offsets: Array, base: Any) -> Array:
+        firsts = (offsets.astype(np.int64) + base).reshape(len(offsets), -1, 1) // self._size
+        positions = (firsts + np.arange(self._width)).reshape(len(offsets), -1)
+        return np.take_along_axis(source, np.minimum(positions, source.shape[-1] - 1), -1)
+
+    def _check(self, offsets: Array, base: Any, n_bytes: int) -> None:
+        # An offset that nothing wrote is reported if what it fetches reaches an output.
+        used = offsets[offsets != _NEVER_WRITTEN].astype(np.int64) + base
+        unit = self._width * self._size
+        next_step = f"offsets count bytes: multiply each index by {unit}."
+        if (outside := used[used + unit > n_bytes]).size:
+            details = f"One offset is {outside[0]:,}, but the source has {n_bytes:,} bytes."
+            summary = f"a gather reads outside {self._name}."
+            fault(OutOfBoundsError(summary, [self._site], details, next_step))
+        if (odd := used[used % unit != 0]).size:
+            summary = f"a gather's offset into {self._name} is not a multiple of {unit} bytes."
+            fault(MisalignedError(summary, [self._site], f"It is {odd[0]:,}.", next_step))
+
+
+def _tiles(name: str, dst: Any, src: Any) -> tuple[Call, Region, Region]:
+    call = Call(f"T.tile.{name}")
+    out, source = call.ub(dst, "destination"), call.ub(src, "source")
+    call.same_dtype(out, source)
+    return call, out, source
+
+
+def _offsets(call: Call, value: Any) -> Region:
+    offsets = call.ub(value, "offsets")
+    call.same_dtype(offsets, among=("uint32", "int32"))
+    return offsets
+
+
+def gather(dst: Any, src: Any, src_offset: Any, src_base_addr: Any) -> Any:
+    """dst[i] = the element of src at byte src_base_addr + src_offset[i]."""
+    call, out, source = _tiles("gather", dst, src)
+    base = call.number(src_base_addr, "base address")
+    return call.emit(_gather, out, source, _offsets(call, src_offset), base)
+
+
+def _gather(core: Unroller, out: Tile, source: Tile, offsets: Tile, base: Any) -> None:
+    count, table = min(out.size, offsets.size), source.flat()
+    instruction = _Gather(table, 1, core.site).instruction("Gather")
+    at = offsets.flat_as("uint32", count)
+    core.issue(instruction, out.flat(count), table, at, core.uniform(base))
+
+
+def gatherb(
+    dst: Any, src0: Any, offset: Any, repeat_time: Any, dst_blk_stride: Any, dst_rep_stride: Any
+) -> Any:
+    """Each repeat fetches eight 32-byte blocks, at the next eight byte offsets."""
+    call, out, source = _tiles("gatherb", dst, src0)
+    numbers = [call.number(n, "count") for n in (repeat_time, dst_blk_stride, dst_rep_stride)]
+    return call.emit(_gather_blocks, out, source, _offsets(call, offset), *numbers)
+
+
+def _gather_blocks(core: Unroller, out: Tile, source: Tile, offsets: Tile, *numbers: Any) -> None:
+    repeats, block_stride, repeat_stride = map(core.uniform, numbers)
+    lanes, table = BLOCK_BYTES // out.itemsize, source.flat()
+    blocks = out.view((repeats, _BLOCKS, lanes), (repeat_stride * lanes, block_stride * lanes, 1))
+    at = offsets.flat_as("uint32", 1).reshaped((repeats, _BLOCKS), (_BLOCKS, 1))
+    core.issue(_Gather(table, lanes, core.site).instruction("Gatherb"), blocks, table, at, 0)
+    core.barrier(Pipe.V)
+
+
+def gather_mask(dst: Any, src: Any, src1Pattern: Any) -> Any:
+    """Keep the elements that a pattern marks, read from the right: "P0101" keeps the even ones.
+
+    A uint32 buffer gives element indices instead, and is left holding them as byte offsets.
+    """
+    call, out, source = _tiles("gather_mask", dst, src)
+    if isinstance(src1Pattern, str):
+        call.choice(src1Pattern, _PATTERNS, "pattern")
+        return call.emit(partial(_keep_pattern, *_PATTERNS[src1Pattern]), out, source)
+    return call.emit(_gather_indices, out, source, _offsets(call, src1Pattern))
+
+
+def _keep_pattern(first: int, step: int, core: Unroller, out: Tile, source: Tile) -> None:
+    kept = np.arange(first, source.size, step)
+    core.issue(_GATHER_MASK, out.flat(len(kept)), source.at(kept))
+    core.barrier(Pipe.V)
+
+
+def _gather_indices(core: Unroller, out: Tile, source: Tile, indices: Tile) -> None:
+    offsets = indices.flat()
+    core.issue(isa.with_scalar(isa.MUL), offsets, offsets, offsets.dtype.type(source.itemsize))
+    core.barrier(Pipe.V)
+    _gather(core, out._replace(extent=indices.extent), source, indices, 0)
+
+
+def gathermask_experiment(
+    dst: Any,
+    src0: Any,
+    src1Pattern: Any,
+    reduceMode: bool,
+    mask: Any,
+    GatherMaskParams: Any,
+    rsvdCnt: Any,
+) -> Any:
+    """Pack the elements whose bit is 1. A repeat has 256 bytes, or with `reduceMode`, `mask`
+    elements.
+
+    The parameters are the source's block stride, the repeats, and both repeat strides.
+    """
+    call, out, source = _tiles("gathermask_experiment", dst, src0)
+    if len(GatherMaskParams) != 4:
+        call.refuse("takes four parameters.", "pass [block stride, repeats, two repeat strides].")
+    count = mask if reduceMode else REPEAT_BYTES // source.buffer.itemsize
+    numbers = [call.number(n, "count") for n in (count, *GatherMaskParams)]
+    return call.emit(_keep_marked, out, source, call.ub(src1Pattern, "pattern"), *numbers)
+
+
+def _keep_marked(core: Unroller, out: Tile, source: Tile, pattern: Tile, *numbers: Any) -> None:
+    count, block_stride, repeats, source_stride, pattern_stride = map(core.uniform, numbers)
+    if not repeats * count:
+        return
+    shape = (repeats, -(-count // 8))
+    bits = pattern.flat_as("uint8", 1).reshaped(shape, (pattern_stride * BLOCK_BYTES, 1))
+    marked = unpacked(np.asarray(core.uniform(bits), np.uint8).reshape(shape), count)
+    kept = lanes_of(source, count, repeats, block_stride, source_stride)[marked]
+    if len(kept):
+        # The pattern is an operand so that a race on it is found.
+        instruction = replace(_GATHER_MASK, compute=lambda out, kept, _: np.copyto(out, kept))
+        core.issue(instruction, out.flat(len(kept)), source.at(kept), bits)
+
+
+def bilinear_interpolation(
+    dst: Any,
+    src0: Any,
+    src0_offset: Any,
+    src1: Any,
+    mask: Any,
+    h_repeat: Any,
+    repeat_mode: bool,
+    dst_blk_stride: Any,
+    v_r_offset: Any,
+    v_repeat: Any,
+) -> Any:
+    """Gather blocks, scale them by src1, and add `h_repeat` repeats together; `v_repeat` times.
+
+    With `repeat_mode`, each block has its own weight; without, each repeat.
+    """
+    call, out, source = _tiles("bilinear_interpolation", dst, src0)
+    weights = call.ub(src1, "weights")
+    call.same_dtype(out, weights, among=("float16",))
+    counts = (mask, h_repeat, dst_blk_stride, v_r_offset, v_repeat)
+    operands = (source, _offsets(call, src0_offset), weights)
+    lower = partial(_interpolate, _BLOCKS if repeat_mode else 1)
+    numbers = [call.number(n, "count") for n in counts]
+    return call.emit(lower, out, *operands, *numbers, scratch=bytes_in(source))
+
+
+def _interpolate(
+    per_repeat: int, core: Unroller, out: Tile, src: Tile, offsets: Tile, weights: Tile, *n: Any
+) -> None:
+    mask, terms, block_stride, row_stride, rows = map(core.uniform, n)
+    lanes, table = BLOCK_BYTES // out.itemsize, src.flat()
+    gatherer = _Gather(table, lanes, core.site)
+
+    def compute(result: Array, source: Array, at: Array, factors: Array) -> None:
+        blocks = gatherer.fetch(source, at).reshape(-1, rows, terms, _BLOCKS, lanes)
+        factors = factors.reshape(-1, rows, terms, per_repeat, 1)
+        products, total = np.empty_like(blocks), np.zeros_like(blocks[:, :, 0])
+        narrow(products, widen(blocks) * widen(factors))
+        for term in range(terms):
+            narrow(total, widen(total) + widen(products[:, :, term]))
+        result[...] = total.reshape(len(total), rows, -1)[..., :mask].reshape(result.shape)
+
+    def spread(marks: list[Any], values: list[Any]) -> Any:
+        return np.maximum(*(mark.max(-1, keepdims=True) for mark in marks[1:]))
+
+    places = lanes_of(out, mask, 1, block_stride, 0) + np.arange(rows)[:, None] * row_stride
+    core.issue(
+        Instruction("BilinearInterpolation", Pipe.V, compute, "special", spread),
+        out.at(places.ravel()),
+        table,
+        offsets.flat_as("uint32", rows * terms * _BLOCKS),
+        weights.flat(rows * terms * per_repeat),
+    )
+
+
+def transpose(dst: Any, src: Any) -> Any:
+    """dst[j, i] = src[i, j], on whole buffers whose sides are multiples of 16."""
+    call, out, source = _tiles("transpose", dst, src)
+    shape = source.buffer.fixed_shape
+    rows, columns = shape[:2] if len(shape) > 1 else (_TRANSPOSED, _TRANSPOSED)
+    if rows % _TRANSPOSED or columns % _TRANSPOSED:
+        call.refuse(
+            f"moves squares of 16 x 16, and would leave out the edges of {rows} x {columns}.",
+            "pad both sides to multiples of 16.",
+        )
+    return call.emit(_transpose, out, source, rows, columns)
+
+
+def _transpose(core: Unroller, out: Tile, source: Tile, rows: int, columns: int) -> None:
+    shape = (columns, rows)
+    core.issue(_TRANSPOSE, out.view(shape, (rows, 1)), source.view(shape, (1, columns)))
