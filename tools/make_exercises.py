@@ -30,6 +30,7 @@ _STEP = re.compile(r"^# STEP: (\d+)\n", re.MULTILINE)
 def exercise_text(solution: str) -> str:
     """The file as it is handed out: no solution, and no hints."""
     text = _PART.sub(_starter, _STEP.sub("", _HINT.sub("", solution))).rstrip() + "\n"
+    text = re.sub(r"\n{4,}", "\n\n\n", text)
     if codes := _unused_until_solved(text):
         text += f"\n\n# Some names are unused until your code uses them.\n# ruff: noqa: {codes}\n"
     return text

@@ -1,6 +1,7 @@
 """Checks one exercise, and turns whatever happens into a `Result`."""
 
 import contextvars
+import inspect
 import linecache
 import sys
 import traceback
@@ -50,7 +51,7 @@ def check_file(path: str | Path, *, force: bool = False) -> Result:
     def load() -> Submission:
         with guard.time_limit():
             source.execute(text, name, module)
-        return Submission(vars(module), name)
+        return Submission(vars(module))
 
     try:
         return _judge(task, load, name, path)
@@ -59,11 +60,15 @@ def check_file(path: str | Path, *, force: bool = False) -> Result:
 
 
 def check_functions(task: Task, *functions: Callable[..., Any]) -> Result:
-    """Check functions that are defined already: each by its name, or a single one by any name."""
-    names = {getattr(function, "__name__", ""): function for function in functions}
-    if len(functions) == 1:
-        names[_checks()[task.name].entry] = functions[0]
-    code = getattr(getattr(functions[0], "__wrapped__", functions[0]), "__code__", None)
+    """Check functions that are defined already. Any that the exercise still needs is looked for
+    beside the first; one with another name than the exercise's stands for its main function.
+    """
+    first, needed = inspect.unwrap(functions[0]), _checks()[task.name].functions
+    names = dict(getattr(first, "__globals__", {}))
+    for function in functions:
+        name = getattr(function, "__name__", "")
+        names[name if name in needed else needed[0]] = function
+    code = getattr(first, "__code__", None)
     return _judge(task, lambda: Submission(names), code.co_filename if code else "", None)
 
 
@@ -123,6 +128,8 @@ def _explain(task: Task, error: BaseException, file: str) -> Result:
         reason = f"{type(error).__name__}: {message}".removesuffix(": ")
         if isinstance(error, ImportError) and (error.name or "").startswith("torch_npu"):
             advice = "The checker runs the kernel on the virtual core, so it needs no torch_npu."
+        elif isinstance(error, AttributeError) and "TL_ASCEND" in message:
+            advice = "Here the A2 dialect is `import npulab.a2 as tilelang`, as it was handed out."
     return Result(task.name, "failed", reason, "\n".join(filter(None, [where, advice])))
 
 

@@ -10,6 +10,10 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from softmax_course.exercises import source
 
 #: Seconds of CPU time for one step: loading the file, or building and running one kernel.
 STEP_SECONDS = 10.0
@@ -49,10 +53,12 @@ def time_limit() -> Iterator[None]:
     clock_end = time.monotonic() + STEP_SECONDS * _CLOCK_FACTOR
     running = True
 
-    def tick(*_: object) -> None:
+    def tick(_: int, frame: FrameType | None) -> None:
         if running and (time.thread_time() > cpu_end or time.monotonic() > clock_end):
+            _stop_on_next_line(frame)
             raise TimeUp
 
+    tracer = sys.gettrace()
     handler = signal.signal(signal.SIGALRM, tick)
     timer = signal.setitimer(signal.ITIMER_REAL, _TICK, _TICK)
     try:
@@ -62,6 +68,22 @@ def time_limit() -> Iterator[None]:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, handler)
         signal.setitimer(signal.ITIMER_REAL, *timer)
+        sys.settrace(tracer)
+
+
+def _stop_on_next_line(frame: FrameType | None) -> None:
+    """A bare `except:` swallows `TimeUp`, but not a second one from inside its own block."""
+
+    def stop(frame: FrameType, event: str, _: object) -> Any:
+        if event == "line":
+            raise TimeUp
+        return stop
+
+    while frame is not None:
+        if frame.f_code.co_filename.startswith(source.FOLDER):
+            frame.f_trace = stop
+        frame = frame.f_back
+    sys.settrace(lambda *_: None)
 
 
 @contextmanager
@@ -91,7 +113,7 @@ def neighbours_importable(path: Path | None) -> Iterator[None]:
     known = set(sys.modules)
     sys.path.append(str(folder))
     sys.path_importer_cache.pop(str(folder), None)
-    # Cached bytecode is judged by size and by the second, so it can miss a quick edit.
+    # Cached bytecode is judged by size and by the second, so it could miss a quick edit.
     sys.dont_write_bytecode = True
     try:
         yield

@@ -36,7 +36,8 @@ class Sheet:
             summary = f"<summary>Hint {number} of {len(task.hints)}</summary>"
             hints = f"<details>{summary}{_paragraph(hint)}{hints}</details>"
         paragraphs = "".join(map(_paragraph, task.text))
-        return f"<p><b>{link}: {escape(task.title)}</b></p><blockquote>{paragraphs}{hints}</blockquote>"
+        head = f"<p><b>{link}: {escape(task.title)}</b></p>"
+        return f"{head}<blockquote>{paragraphs}{hints}</blockquote>"
 
 
 @dataclass(frozen=True, repr=False)

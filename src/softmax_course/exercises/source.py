@@ -16,6 +16,8 @@ from types import ModuleType
 MAX_BYTES = 1_000_000
 #: A blank is `raise NotImplementedError("TODO: ...")`.
 BLANK = "TODO"
+#: How the name that a file runs under begins. It is absolute, or TileLang would make it so.
+FOLDER = "/<exercise"
 
 # UTF-32's mark begins with UTF-16's, so it is tried first.
 _MARKS = (
@@ -68,7 +70,7 @@ def register(text: str, file_name: str) -> str:
     It is not the file's path: that may be in an encoding that `inspect` refuses, or change again.
     """
     digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
-    name = f"<exercise {digest}>/{file_name}"
+    name = f"{FOLDER} {digest}>/{file_name}"
     linecache.cache[name] = (len(text), None, [f"{line}\n" for line in text.split("\n")], name)
     return name
 

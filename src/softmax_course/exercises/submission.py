@@ -1,7 +1,7 @@
 """The learner's side of the contract: functions that the checks call by name."""
 
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,8 +15,6 @@ from softmax_course.exercises.result import Rejected
 @dataclass(frozen=True)
 class Submission:
     names: Mapping[str, Any]
-    #: The name that the checked file was compiled under; None for functions from a cell.
-    file: str | None = None
 
     def call(self, name: str, *args: Any) -> Any:
         function = self.names.get(name)
@@ -28,8 +26,8 @@ class Submission:
         with time_limit():
             return function(*args)
 
-    def call_own(self, name: str, *args: Any) -> Any:
-        """As `call`, for plain Python: no code of the course's kernels or solutions may run."""
+    def calculate(self, name: str, *args: Any) -> Any:
+        """As `call`, for an answer that is to be worked out without the compiler's help."""
         files: set[str] = set()
         profiler: Callable[..., Any] | None = sys.getprofile()
         sys.setprofile(lambda frame, *_: files.add(frame.f_code.co_filename))
@@ -37,20 +35,28 @@ class Submission:
             answer = self.call(name, *args)
         finally:
             sys.setprofile(profiler)
-        self.refuse_borrowed(files)
+        refuse_borrowed(files)
+        if str(_folder_of("npulab") / "kernel.py") in files:
+            raise Rejected(f"`{name}` compiles a kernel. The task is to predict it without that.")
         return answer
 
-    def refuse_borrowed(self, files: Iterable[str], lent: Iterable[str] = ()) -> None:
-        """Reject code from the course's kernels, other than the files `lent`, or its solutions."""
-        spec = find_spec("softmax_kernels")
-        kernels = Path(spec.origin).resolve().parent if spec and spec.origin else None
-        for file in sorted(set(files) - {self.file}):
-            path = Path(file).resolve()
-            from_kernels = path.parent == kernels and path.name not in lent
-            if from_kernels or (
-                identify(path) and path.parent.name != "exercises" and path.exists()
-            ):
-                raise Rejected(
-                    f"The work is done by the course's own {path.name}.",
-                    "Read it as much as you like, then write the code in your own file.",
-                )
+
+def refuse_borrowed(files: Iterable[str], lent: Collection[str] = ()) -> None:
+    """Reject code from the course's solutions, or from its kernels other than the files `lent`."""
+    # The checked file itself runs under a name that is not on disk.
+    for path in sorted(Path(file) for file in set(files) if Path(file).is_file()):
+        # `start` gives the learner a copy of kernels/.
+        in_kernels = path.resolve().parent.name in ("kernels", "softmax_kernels")
+        is_kernel = in_kernels and path.name not in lent
+        is_solution = identify(path) and path.resolve().parent.name != "exercises"
+        if is_kernel or is_solution:
+            raise Rejected(
+                f"The work is done by the course's own {path.name}.",
+                "Read it as much as you like, then write the code in your own file.",
+            )
+
+
+def _folder_of(package: str) -> Path:
+    spec = find_spec(package)
+    assert spec and spec.origin
+    return Path(spec.origin).parent

@@ -12,11 +12,11 @@ import torch
 import npulab
 import npulab.a2  # TileLang takes seconds to import, which must not count against a time limit
 from npulab.kernel import Kernel
-from npulab.program import walk
 from npulab.trace import Run
 from softmax_course import accuracy
 from softmax_course.exercises.checks import mismatch
 from softmax_course.exercises.checks.inputs import Values
+from softmax_course.exercises.checks.provenance import compiled
 from softmax_course.exercises.guard import time_limit
 from softmax_course.exercises.result import Rejected
 from softmax_course.exercises.submission import Submission
@@ -82,7 +82,7 @@ class KernelCheck:
     multiples: tuple[int, int] = (1, 1)
     #: Files of `softmax_kernels` whose building blocks the kernel may call.
     lent: tuple[str, ...] = ()
-    entry = "build"
+    functions = ("build",)
 
     def __call__(self, submission: Submission) -> str:
         trials = []
@@ -105,7 +105,7 @@ class KernelCheck:
     def _try(self, submission: Submission, case: Case, kernels: dict[Any, Kernel]) -> Run:
         try:
             if case.args not in kernels:
-                kernels[case.args] = self._build(submission, case)
+                kernels[case.args] = compiled(submission.call("build", *case.args), self.lent)
             for seed in _SEEDS:
                 run = self._run(kernels[case.args], case, self.draw(case, seed))
         except (npulab.KernelSourceError, npulab.UnsupportedError) as error:
@@ -115,22 +115,6 @@ class KernelCheck:
         except npulab.KernelError as error:
             raise _fault(case, error) from None
         return run
-
-    def _build(self, submission: Submission, case: Case) -> Kernel:
-        kernel = submission.call(self.entry, *case.args)
-        kind = type(kernel)
-        ours = isinstance(kernel, Kernel) and kind.__module__.startswith("npulab.")
-        if not ours or any(callable(getattr(kind, name, None)) for name in vars(kernel)):
-            what = "None" if kernel is None else f"a {kind.__name__}"
-            raise Rejected(
-                f"`build` returns {what}, not a kernel just as the compiler made it.",
-                "The checker launches the kernel itself: only what its instructions write counts.",
-                cause="the decorator above `build`, or the `return` at its end, has been changed.",
-            )
-        sites = [kernel.program.site, *(stmt.site for stmt, _ in walk(kernel.program.body))]
-        submission.refuse_borrowed((site.file for site in sites), self.lent)
-        compiled: Kernel = kernel
-        return compiled
 
     def _run(self, kernel: Kernel, case: Case, inputs: list[torch.Tensor]) -> Run:
         given = [tensor.clone() for tensor in inputs]
@@ -168,14 +152,13 @@ class KernelCheck:
                 slack = slack + accuracy.allowed_error(exact, got.dtype)
                 wrong &= ~(exact.isfinite() & ((got.double() - exact).abs() <= slack))
             if wrong.any():
-                failure = _Failed(
+                raise _Failed(
                     f"Wrong values from {case}.",
                     f"Smallest failing input: {case.n_rows:,} x {case.n_cols:,}, {case.about}.",
                     mismatch.table(zip(self.inputs, inputs, strict=True), name, got, exact, wrong),
                     mismatch.pattern(got, exact, wrong),
                     cause=case.cause,
                 )
-                raise failure
 
     def _wrong_signature(self, case: Case, problem: str) -> Rejected:
         return Rejected(

@@ -17,19 +17,19 @@ def table(
     """The elements around the first wrong one, which is marked."""
     row, column = (int(index) for index in wrong.nonzero()[0])
     first = max(min(column - _SHOWN // 2, got.shape[1] - _SHOWN), 0)
-    window = slice(first, first + _SHOWN)
     digits = _digits_to_tell_apart(float(got[row, column]), float(exact[row, column]))
 
     def line(label: str, tensor: torch.Tensor, with_place: bool = True) -> list[str]:
         index = row if len(tensor) == len(got) else 0
-        values = tensor[index, window].tolist()
-        more = ["..."] if tensor.shape[1] > window.stop else []
-        place = f"[{index}, {first}:{first + len(values)}]" if with_place else ""
+        start = first if tensor.shape[1] > 1 else 0
+        values = tensor[index, start : start + _SHOWN].tolist()
+        more = ["..."] if tensor.shape[1] > start + _SHOWN else []
+        place = f"[{index}, {start}:{start + len(values)}]" if with_place else ""
         return [label + place, *(f"{value:.{digits}g}" for value in values), *more]
 
     rows = [line(label, tensor) for label, tensor in inputs]
     rows += [line(f"expected {name}", exact), line("got", got, with_place=False)]
-    rows.append(["", *("^" if bad else "" for bad in wrong[row, window])])
+    rows.append(["", *("^" if bad else "" for bad in wrong[row, first : first + _SHOWN])])
     count = f"Wrong: {int(wrong.sum()):,} of {wrong.numel():,}, first at {name}[{row}, {column}]."
     return "\n".join([*_aligned(rows), count])
 

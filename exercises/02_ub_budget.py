@@ -1,0 +1,30 @@
+"""Work out a UB budget before there is a kernel.
+
+A colleague plans a version of `safe` that takes float16, computes in float32, and gives each vector
+core several rows at once. These are the buffers:
+
+    io_ub                                      (rows, n_cols)  float16
+    x_ub, max_tile, exp_ub, sum_tile, y_ub     (rows, n_cols)  float32
+    row_max, row_sum                           (rows, 1)       float32
+
+It reduces `x_ub` and `exp_ub`, and broadcasts into `max_tile` and `sum_tile`. Memory planning is
+off, so nothing is reused. Write `ub_bytes`, the bytes that the compiler will use, and `most_rows`,
+the largest `rows` that fits (0 if none does).
+
+Goal: both exact, by arithmetic alone: compile nothing.
+
+Size: about 8 lines of plain Python.
+
+Check: softmax-course check exercises/02_ub_budget.py
+Stuck? Add `--hint 1` to that command, then `--hint 2`.
+"""
+
+UB_CAPACITY = 196_352
+
+
+def ub_bytes(rows, n_cols):
+    raise NotImplementedError("TODO: return the bytes of UB that one vector core needs")
+
+
+def most_rows(n_cols):
+    raise NotImplementedError("TODO: return the largest number of rows whose buffers fit")

@@ -1,0 +1,75 @@
+"""Write the online update.
+
+The loss of a language model needs only one number from each row of logits: ln(sum(exp(x))), the
+logsumexp. With no second pass to make, the online recurrence pays no price at all. Keep a running
+max and a running sum while the row goes by, one tile at a time. The tensors are float32. Scores of
+-inf may come anywhere, even in whole tiles.
+
+Goal: the accuracy rule (and 2e-5, absolute) on rows of any length, with x read only once.
+
+Size: 2 lines to start the statistics, and about 11 to update them.
+
+Check: softmax-course check exercises/05_logsumexp.py
+Stuck? Add `--hint 1` to that command, then `--hint 2`.
+"""
+
+import npulab.a2 as tilelang
+import npulab.a2.language as T
+
+PASS_CONFIGS = {
+    tilelang.PassConfigKey.TL_ASCEND_AUTO_CV_COMBINE: True,
+    tilelang.PassConfigKey.TL_ASCEND_AUTO_CV_SYNC: True,
+    tilelang.PassConfigKey.TL_ASCEND_AUTO_SYNC: True,
+    tilelang.PassConfigKey.TL_ASCEND_MEMORY_PLANNING: True,
+}
+
+
+@tilelang.jit(out_idx=[-1], pass_configs=PASS_CONFIGS)
+def build(n_rows, n_cols, dtype, width=2048):
+    @T.prim_func
+    def logsumexp(x_gm: T.Tensor((n_rows, n_cols), dtype), y_gm: T.Tensor((n_rows, 1), dtype)):
+        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid):
+            row = cid * 2 + vid
+            x_ub = T.alloc_ub((1, width), dtype)
+            row_max = T.alloc_ub((1, 1), dtype)
+            row_sum = T.alloc_ub((1, 1), dtype)  # of exp(x - row_max), over the tiles so far
+
+            # BEGIN SOLUTION: add your buffers; start row_max and row_sum
+            max_tile = T.alloc_ub((1, width), dtype)
+            of_tile = T.alloc_ub((1, 1), dtype)
+            rescale = T.alloc_ub((1, 1), dtype)
+            T.tile.fill(row_max, -3.4028234e38)  # -inf would give NaN on a masked first tile
+            T.tile.fill(row_sum, 0.0)
+            # END SOLUTION
+            for t in T.serial(T.ceildiv(n_cols, width)):
+                col = t * width
+                T.copy(x_gm[row : row + 1, col : col + width], x_ub, pad_value=-T.infinity(dtype))
+                # BEGIN SOLUTION: take this tile into row_max and row_sum
+                T.reduce_max(x_ub, of_tile, dim=-1)
+                T.tile.max(of_tile, of_tile, row_max)
+                T.tile.sub(rescale, row_max, of_tile)
+                T.tile.exp(rescale, rescale)
+                T.tile.mul(row_sum, row_sum, rescale)
+                T.tile.add(row_max, of_tile, 0.0)
+                T.tile.broadcast(max_tile, row_max)
+                T.tile.sub(x_ub, x_ub, max_tile)
+                T.tile.exp(x_ub, x_ub)
+                T.reduce_sum(x_ub, of_tile, dim=-1)
+                T.tile.add(row_sum, row_sum, of_tile)
+                # END SOLUTION
+
+            T.tile.ln(row_sum, row_sum)
+            T.tile.add(row_sum, row_sum, row_max)
+            T.copy(row_sum, y_gm[row : row + 1, :])
+
+    return logsumexp
+
+
+# STEP: 1
+# HINT: Write the recurrence on paper first. When the max rises from m to m', every term of the old
+#   sum was taken against the wrong max. One factor corrects them all.
+# HINT: m' = max(m, max of the tile), and s' = s * exp(m - m') + sum(exp(tile - m')). Use the old
+#   max before you overwrite it.
+# HINT: `T.copy` inside UB moves whole blocks only. To move a single value, add 0.0 to it.
+# HINT: If a masked first tile gives NaN, you have computed -inf - -inf. Start the max at the
+#   lowest finite float32, -3.4028234e38.

@@ -1,0 +1,103 @@
+"""What an exercise asks beyond right values. Each is read from the record of the runs."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from npulab.core.steps import Step
+from npulab.program import Sync, walk
+from npulab.trace import Run
+from softmax_course.exercises.checks.kernel_check import Goal, Trial
+from softmax_course.exercises.result import Rejected
+
+
+def missed(finding: str, *details: str, cause: str = "") -> Rejected:
+    return Rejected(f"The values are right, but {finding}", *details, cause=cause)
+
+
+def steps(run: Run) -> Iterator[tuple[Step, int]]:
+    """Each instruction, with the number of cores that executed it."""
+    return ((step, len(group.cores)) for group in run.groups for step in group.steps)
+
+
+def quote(step: Step | Sync) -> str:
+    return f"At {step.site}:\n    {step.site.text}"
+
+
+def _at(trials: Sequence[Trial], shape: tuple[int, int]) -> Run:
+    return next(trial.run for trial in trials if (trial.case.n_rows, trial.case.n_cols) == shape)
+
+
+def ub_at_most(limit: int, shape: tuple[int, int]) -> Goal:
+    def goal(trials: Sequence[Trial]) -> str:
+        run = _at(trials, shape)
+        used = f"{run.ub_bytes:,} bytes of UB at {shape[1]:,} columns"
+        if run.ub_bytes > limit:
+            raise missed(f"it takes {used}; the goal is {limit:,}.", str(run.layout))
+        return used
+
+    return goal
+
+
+def cycles_at_most(limit: int, shape: tuple[int, int], cause: str) -> Goal:
+    def goal(trials: Sequence[Trial]) -> str:
+        run = _at(trials, shape)
+        taken = f"{run.cycles:,} modelled cycles at {shape[0]:,} x {shape[1]:,}"
+        if run.cycles > limit:
+            report = run.timeline.report()
+            raise missed(f"it takes {taken}; the goal is {limit:,}.", report, cause=cause)
+        return taken
+
+    return goal
+
+
+def without(unwanted: Callable[[Step], bool], what: str, cause: str) -> Goal:
+    def goal(trials: Sequence[Trial]) -> str:
+        for trial in trials:
+            for step, _ in steps(trial.run):
+                if unwanted(step):
+                    raise missed(f"there is still a {what}.", quote(step), cause=cause)
+        return f"no {what}"
+
+    return goal
+
+
+def no_scalar_waits(trials: Sequence[Trial]) -> str:
+    for trial in trials:
+        if waits := trial.run.scalar_waits:
+            reads = (step for step, _ in steps(trial.run) if step.instruction.name == "GetValue")
+            raise missed(
+                f"the scalar unit waits for the vector unit ({waits:,} waits in {trial.case}).",
+                *map(quote, list(reads)[:1]),
+                cause="one element, such as a[0, 0], is used as an operand, or a barrier stops "
+                "all the pipes.",
+            )
+    return "no scalar waits"
+
+
+def reads_once(n_inputs: int) -> Goal:
+    """For float32 inputs that all have the case's shape."""
+
+    def goal(trials: Sequence[Trial]) -> str:
+        for trial in trials:
+            size = 4 * n_inputs * trial.case.n_rows * trial.case.n_cols
+            if trial.run.bytes_loaded > size:
+                raise missed(
+                    f"{trial.case} loads {trial.run.bytes_loaded:,} bytes of an input of {size:,}.",
+                    cause="the same data is loaded twice. Do all its work while it is in UB.",
+                )
+        return "one read of the input"
+
+    return goal
+
+
+def synchronised_by_hand(trials: Sequence[Trial]) -> str:
+    for trial in trials:
+        for stmt, _ in walk(trial.run.program.body):
+            if isinstance(stmt, Sync) and stmt.automatic:
+                raise missed(
+                    "the compiler placed the flags.", "Turn TL_ASCEND_AUTO_SYNC off again."
+                )
+        for issued in (each for group in trial.run.groups for each in group.issued):
+            if isinstance(issued, Sync) and issued.source is None:
+                cause = "it stands in for a flag. Name the two pipes that need an order."
+                raise missed("a barrier stops all the pipes.", quote(issued), cause=cause)
+    return "flags placed by hand"

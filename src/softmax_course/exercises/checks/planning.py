@@ -1,0 +1,129 @@
+"""Lesson 02's planned operator: a kernel, and a plan that is held to that kernel."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from npulab.program import Op, walk
+from softmax_course.exercises.checks.formulas import number
+from softmax_course.exercises.checks.inputs import Values, normal
+from softmax_course.exercises.checks.kernel_check import Case, KernelCheck, Trial
+from softmax_course.exercises.result import Rejected
+from softmax_course.exercises.submission import Submission
+
+_KEYS = ("steps", "ub_bytes", "blocks", "tests")
+_MAX_COLUMNS, _MAX_TESTS, _MAX_TESTED_ROWS = 4096, 12, 129
+
+
+def _with_weights(x: Values) -> tuple[Values, Values]:
+    return x, lambda generator, _, n_cols: normal(1, 0.5)(generator, 1, n_cols)
+
+
+def _rms_norm(x: torch.Tensor, w: torch.Tensor) -> torch.Tensor:
+    return torch.nn.functional.rms_norm(x, x.shape[1:], w[0], eps=1e-6)
+
+
+def _predicted(trials: Sequence[Trial]) -> str:
+    for trial in trials:
+        case, run = trial.case, trial.run
+        call = f"plan({case.n_rows}, {case.n_cols})"
+        plan = _plan(trial.submission, case.n_rows, case.n_cols)
+        ops = {stmt.name for stmt, _ in walk(run.program.body) if isinstance(stmt, Op)}
+        made, planned = _short(ops), _short({name for _, name in _pairs(plan, "steps", str)})
+        if made != planned:
+            raise Rejected(
+                f'The kernel is right, but the "steps" of {call} name other calls.',
+                f"  the kernel's  {', '.join(made)}\n  the plan's    {', '.join(planned)}",
+                cause="a step is missing, most often the broadcast.",
+            )
+        for key, actual, evidence, cause in (
+            ("ub_bytes", run.ub_bytes, str(run.layout), "the scratch, or the rounding to blocks."),
+            ("blocks", run.n_cores // 2, "", "a block is two vector cores, and rounds up."),
+        ):
+            if (said := number(plan[key], f'"{key}" of {call}')) != actual:
+                raise Rejected(
+                    f'The kernel is right, but "{key}" of {call} is {said:,.7g}, not {actual:,}.',
+                    evidence,
+                    cause=cause,
+                )
+    return "the plan predicts the kernel"
+
+
+def _plan(submission: Submission, n_rows: int, n_cols: int) -> Mapping[str, Any]:
+    plan = submission.calculate("plan", n_rows, n_cols)
+    if not isinstance(plan, Mapping) or not set(_KEYS) <= set(plan):
+        raise Rejected(f"`plan` must return a dict with the keys {', '.join(map(repr, _KEYS))}.")
+    return plan
+
+
+def _pairs(plan: Mapping[str, Any], key: str, kind: type) -> list[tuple[Any, Any]]:
+    items = plan[key]
+    if not isinstance(items, list | tuple) or not all(
+        isinstance(item, list | tuple) and [type(part) for part in item] == [kind, kind]
+        for item in items
+    ):
+        raise Rejected(f'The plan\'s "{key}" must be a list of pairs of {kind.__name__}.')
+    return [tuple(item) for item in items]
+
+
+def _short(calls: set[str]) -> list[str]:
+    """`T.tile.mul(a, b, c)` and `mul` are the same call. Copies go without saying."""
+    return sorted({call.partition("(")[0].rpartition(".")[2].strip() for call in calls} - {"copy"})
+
+
+def _own_tests(submission: Submission) -> list[Case]:
+    shapes = _pairs(_plan(submission, 2, 32), "tests", int)
+    if not all(n_rows > 0 and 0 < n_cols <= _MAX_COLUMNS for n_rows, n_cols in shapes):
+        raise Rejected(
+            f'The plan\'s "tests" need at least 1 row, and 1 to {_MAX_COLUMNS:,} columns.'
+        )
+    if not (any(n_rows % 2 for n_rows, _ in shapes) and any(n_cols % 8 for _, n_cols in shapes)):
+        raise Rejected(
+            'The plan\'s "tests" miss a boundary.',
+            "A kernel that lost the last of its rows, or a row's last few elements, must fail one.",
+        )
+    about, cause = "a shape from your plan", "a boundary that you were right to test."
+    return [
+        Case(min(n_rows, _MAX_TESTED_ROWS), n_cols, _with_weights(normal()), about, cause)
+        for n_rows, n_cols in shapes[:_MAX_TESTS]
+    ]
+
+
+_KERNEL = KernelCheck(
+    _rms_norm,
+    [
+        Case(
+            2,
+            8,
+            _with_weights(normal()),
+            "random values",
+            "a step of the formula is missing: the mean's 1 / n_cols, the root or the weights.",
+        ),
+        Case(
+            2,
+            8,
+            _with_weights(normal(0, 1e-3)),
+            "values near 0.001",
+            "EPSILON is missing, or is not added between the mean and the root.",
+        ),
+        Case(
+            5,
+            100,
+            _with_weights(normal()),
+            "a ragged shape",
+            "padding is counted in the mean, or a row other than the first gets no weights.",
+        ),
+        Case(18, 4096, _with_weights(normal(3)), "long rows", "part of the row is left out."),
+    ],
+    goals=[_predicted],
+    inputs=("x", "w"),
+)
+
+
+class PlanCheck:
+    functions = ("build", "plan")
+
+    def __call__(self, submission: Submission) -> str:
+        return replace(_KERNEL, cases=[*_KERNEL.cases, *_own_tests(submission)])(submission)

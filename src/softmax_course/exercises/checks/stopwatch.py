@@ -1,0 +1,74 @@
+"""Lesson 10: a simulated device that works through a queue, to be timed."""
+
+from dataclasses import dataclass, field
+
+from softmax_course.exercises.checks.formulas import number
+from softmax_course.exercises.result import Rejected
+from softmax_course.exercises.submission import Submission
+
+MAX_LAUNCHES = 200
+_TOLERANCE = 0.05
+_QUEUEING_SECONDS = 4e-6
+
+
+@dataclass
+class Device:
+    """Time passes only by the host's calls, so every measurement repeats exactly."""
+
+    seconds: float
+    #: When the work that is queued will be done.
+    busy_until: float = 0.0
+    compile_seconds: float = 0.0
+    slow_launches: int = 0
+    #: Every launch whose number ends in this digit is held up.
+    held_up: int | None = None
+    now: float = field(default=0.0, init=False)
+    launches: int = field(default=0, init=False)
+
+    def launch(self) -> None:
+        self.launches += 1
+        if self.launches > MAX_LAUNCHES:
+            raise Rejected(f"It launches the kernel more than {MAX_LAUNCHES} times.")
+        self.now += _QUEUEING_SECONDS + (self.compile_seconds if self.launches == 1 else 0)
+        slowdown = 2 if self.launches <= self.slow_launches else 1
+        slowdown += 20 if self.launches % 10 == self.held_up else 0
+        self.busy_until = max(self.busy_until, self.now) + slowdown * self.seconds
+
+    def synchronize(self) -> None:
+        self.now = max(self.now, self.busy_until)
+
+    def clock(self) -> float:
+        return 1000 + self.now
+
+
+def _devices() -> list[tuple[Device, str, str]]:
+    waits = "the clock is read before the queue is empty, or a total is not divided by its count."
+    cold = "the first launches are timed. Warm up, and synchronize before the clock starts."
+    spoiled = "a mean, or a single timing, takes the hold-ups in. A median does not."
+    return [
+        (Device(3e-4), "a quiet device", waits),
+        (Device(7e-4, busy_until=0.5), "a device with earlier work in its queue", cold),
+        (Device(2e-4, compile_seconds=2, slow_launches=5), "a device that starts cold", cold),
+        *(
+            (Device(4e-4 + digit * 1e-4, 0.1, 2, 5, digit), "a device that is shared", spoiled)
+            for digit in range(10)
+        ),
+    ]
+
+
+class StopwatchCheck:
+    functions = ("seconds_per_launch",)
+
+    def __call__(self, submission: Submission) -> str:
+        devices = _devices()
+        for device, about, cause in devices:
+            # Plain functions, so that the device's own figures are not in plain view.
+            tools = [lambda f=f: f() for f in (device.launch, device.synchronize, device.clock)]
+            got = number(submission.calculate(self.functions[0], *tools), self.functions[0])
+            if not abs(got / device.seconds - 1) <= _TOLERANCE:
+                raise Rejected(
+                    f"Wrong time on {about}.",
+                    f"  expected  {device.seconds:.3g} s\n  got       {got:.3g} s",
+                    cause=cause,
+                )
+        return f"{len(devices)} devices are timed right."
