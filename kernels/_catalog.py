@@ -2,6 +2,7 @@
 
 import linecache
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.util import module_from_spec, spec_from_file_location
@@ -57,7 +58,16 @@ def check_dtype(kernel: str, dtype: str) -> None:
 
 
 def path_of(name: str) -> Path:
-    return Path(__file__).with_name(f"{name}.py")
+    """The learner's own copy, in a folder laid out by `softmax-course start`; else ours."""
+    installed = Path(__file__).with_name(f"{name}.py")
+    with suppress(OSError):  # the working folder may be gone
+        here = Path.cwd()
+        root = here.parent if here.name in ("notebooks", "exercises", "kernels") else here
+        own = root / "kernels" / installed.name
+        # The cpu kernel is compiled from the installed file.
+        if name != "cpu" and (root / ".softmax-course.json").is_file() and own.is_file():
+            return own
+    return installed
 
 
 def source(kernel: str) -> str:

@@ -1,7 +1,7 @@
 """`softmax()` and `profile()`."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -77,7 +77,7 @@ def profile(x: Any, kernel: str = "auto", dim: int = -1, **tiling: int) -> Profi
         built = _catalog.build(name, *_shape(rows), rows.dtype, **tiling)
         ran.append((built.profile(rows, out=result), name, rows))
 
-    output = _over_rows(execute, x, dim, kernel, None)
+    output = _over_rows(execute, x, dim, kernel, None, tiled=bool(tiling))
     if not ran:
         raise ValueError("x is empty, so no kernel runs and there is nothing to profile.")
     run, name, rows = ran[0]
@@ -95,6 +95,7 @@ def _over_rows(
     dim: int,
     kernel: str,
     out: Any,
+    tiled: bool = False,
 ) -> Any:
     """Check the arguments, lay `x` out as rows for `execute`, and give the result its shape."""
     _catalog.check_name(kernel, also=("auto",))
@@ -113,7 +114,8 @@ def _over_rows(
     rows = moved.contiguous().view(-1, n_cols)
     direct = dim == moved.ndim - 1 and _tensors.can_write_directly(out, rows)
     result = out.detach().view(rows.shape) if direct else torch.empty_like(rows)
-    with _pointing_to_online(kernel, n_cols):
+    # With a tiling of the caller's own, it may be the tile that is too large, and not the row.
+    with nullcontext() if tiled else _pointing_to_online(kernel, n_cols):
         execute(kernel, rows, result)
     if direct:
         return out

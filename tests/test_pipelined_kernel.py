@@ -53,6 +53,11 @@ def test_the_longest_row(kernel, dtype, longest):
         sk.softmax(torch.zeros(200, longest + 1, dtype=getattr(torch, dtype)), kernel=kernel)
 
 
+def test_a_tile_that_is_too_large_is_not_blamed_on_the_row():
+    with pytest.raises(npulab.UBOverflowError, match=r"smaller\s+tiles"):
+        sk.profile(torch.zeros(200, 1024), "pipelined", tile_rows=10)
+
+
 @pytest.mark.parametrize("shape", [(8192, 4096), (16384, 1024)])
 def test_it_is_within_five_percent_of_the_floor(shape):
     run = sk.profile(torch.zeros(shape), "pipelined")

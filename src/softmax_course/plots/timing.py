@@ -38,7 +38,7 @@ _BAR = 0.8
 #: With more instructions than this, a lane shows its busy share of each slice of time instead.
 _MOST_BARS, _SLICES = 500, 100
 #: About how many characters of a bar's label fit across the whole axis.
-_CHARACTERS = 125
+_CHARACTERS = 115
 #: A safe softmax needs a max, a sub, an exp, an add and a mul for each element.
 _OPERATIONS = 5
 
