@@ -130,6 +130,13 @@ def mark_written(x):
 
 
 @T.macro
+def _wait_for_last_store(dst):
+    # Automatic flags miss a store from the last pass of the caller's loop if the next write lies
+    # in an inner loop, as the subtraction does. So write one block first.
+    T.tile.fill(row_start(dst, 0, 8), 0.0)
+
+
+@T.macro
 def _convert(out, x, mode):
     T.tile.cast(out, x, mode, shape_of(x)[0] * shape_of(x)[1])
 
@@ -196,6 +203,8 @@ def _run(steps, work, shape, **operands):
         steps(work.x, work.x, work)
         _convert(dst, work.x, "CAST_RINT")
     else:
+        if not dst.same_as(src):
+            _wait_for_last_store(dst)
         steps(dst, src, work)
         if steps is v2_steps:
             mark_written(dst)

@@ -7,7 +7,6 @@ from test_flash import FORMS, assert_follows, both_versions, formulas, random
 import npulab
 import npulab.a2 as tilelang
 import npulab.a2.language as T
-from softmax_course import accuracy
 from softmax_kernels import flash_example
 from softmax_kernels.flash_rules import name_of
 from softmax_kernels.flash_tiles import SoftMaxShapeInfo, softmax_flash, softmax_flash_v2, workspace
@@ -69,40 +68,58 @@ def test_padding_may_hold_anything_or_nothing(version, dtype, true_shape, paddin
     assert_follows(padded(version, name_of(dtype), rows, columns, loaded)(x), [dst, total])
 
 
+@tilelang.jit(out_idx=[1, 2, 3], pass_configs=CONFIGS)
+def looping(step, rows, width, dtype, in_place):
+    """Four blocks, with each one's dst and exp_max stored as it goes."""
+
+    @T.prim_func
+    def kernel(
+        x_gm: T.Tensor((2 * rows, 4 * width), dtype),
+        y_gm: T.Tensor((2 * rows, 4 * width), dtype),
+        exp_max_gm: T.Tensor((2 * rows, 4 * 8), "float32"),
+        sum_gm: T.Tensor((2 * rows, 8), "float32"),
+    ):
+        with T.Kernel(1, is_npu=True) as (_, vid):
+            x_ub = T.alloc_ub((rows, width), dtype)
+            y_ub = T.alloc_ub((rows, width), dtype)
+            top = T.alloc_ub((rows, 8), "float32")
+            total = T.alloc_ub((rows, 8), "float32")
+            moved = T.alloc_ub((rows, 8), "float32")
+            work = workspace(x_ub)
+            T.tile.fill(top, -T.infinity("float32"))
+            T.tile.fill(total, 0.0)
+            for t in T.serial(4):
+                T.copy(x_gm[vid * rows, t * width], x_ub)
+                step(
+                    x_ub if in_place else y_ub,
+                    top,
+                    total,
+                    x_ub,
+                    work,
+                    exp_max=moved,
+                    in_max=top,
+                    in_sum=total,
+                )
+                T.copy(x_ub if in_place else y_ub, y_gm[vid * rows, t * width])
+                T.copy(moved, exp_max_gm[vid * rows, t * 8])
+            T.copy(total, sum_gm[vid * rows, 0])
+
+    return kernel
+
+
 @both_versions
-@pytest.mark.parametrize("dtype", ["float16", "float32"])
-def test_statistics_carry_through_a_loop(version, dtype):
-    @tilelang.jit(out_idx=[1, 2], pass_configs=CONFIGS)
-    def build():
-        @T.prim_func
-        def kernel(
-            x_gm: T.Tensor((16, 1000), dtype),
-            max_gm: T.Tensor((16, 8), "float32"),
-            sum_gm: T.Tensor((16, 8), "float32"),
-        ):
-            with T.Kernel(1, is_npu=True) as (_, vid):
-                x_ub = T.alloc_ub((8, 128), dtype)
-                top = T.alloc_ub((8, 8), "float32")
-                total = T.alloc_ub((8, 8), "float32")
-                moved = T.alloc_ub((8, 8), "float32")
-                work = workspace(x_ub)
-                row = vid * 8
-                T.tile.fill(top, -T.infinity("float32"))
-                T.tile.fill(total, 0.0)
-                for t in T.serial(8):
-                    T.copy(x_gm[row, t * 128], x_ub, pad_value=-T.infinity("float32"))
-                    STEP[version](
-                        x_ub, top, total, x_ub, work, exp_max=moved, in_max=top, in_sum=total
-                    )
-                T.copy(top, max_gm[row, 0])
-                T.copy(total, sum_gm[row, 0])
-
-        return kernel
-
-    x = random(16, 1000, dtype=getattr(torch, dtype))
-    top, total = build()(x)
-    found = (top + total.log())[:, 0]
-    assert accuracy.error_ratio(found, x.double().logsumexp(-1)).max() <= 1
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32])
+@pytest.mark.parametrize("tile", [(8, 128), (5, 48)])
+@pytest.mark.parametrize("in_place", [True, False])
+def test_a_loop_carries_the_state_with_no_race(version, dtype, tile, in_place):
+    rows, width = tile
+    x = random(2 * rows, 4 * width, dtype=dtype)
+    y, exp_max, row_sum = looping(STEP[version], *tile, name_of(dtype), in_place)(x)
+    state = ()
+    for block, *found in zip(x.chunk(4, -1), y.chunk(4, -1), exp_max.chunk(4, -1), strict=True):
+        dst, *state, factor = formulas(version, block, *state)
+        assert_follows(found, [dst, factor])
+    assert_follows([row_sum], [state[1]])
 
 
 def test_only_an_unpadded_float_basic_block_needs_no_second_tile():
