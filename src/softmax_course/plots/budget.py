@@ -1,6 +1,7 @@
 """The Unified Buffer budget."""
 
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -14,7 +15,7 @@ from softmax_course.plots.style import ALARM, FAINT, FILLS, INK, figure, look
 _CHARACTER = 0.0107
 #: These keep their colours from one figure to the next.
 _USUAL = ["x_ub", "exp_ub", "max_tile", "sum_tile", "y_ub", "io_ub"]
-_MAX_NAMES = 6
+_NOTE_LENGTH = 80
 
 
 def ub_map(kernels: Mapping[str, Any], *, title: str) -> Figure:
@@ -68,9 +69,10 @@ def _draw_buffers(ax: Axes, row: int, layout: Layout, extent: int, fills: dict[s
             if not _name_buffer(ax, each, middle, each.size / extent, len(lanes) == 1):
                 small.append(each)
     if small:
-        listed = ", ".join(f"{each.name} {each.size:,} B" for each in small[:_MAX_NAMES])
-        more = f" and {len(small) - _MAX_NAMES} more" if len(small) > _MAX_NAMES else ""
-        note = f" and {listed}{more}"
+        listed = [f"{each.name} {each.size:,} B" for each in small]
+        fit = sum(end <= _NOTE_LENGTH for end in accumulate(len(text) + 2 for text in listed))
+        more = [f"{len(small) - fit} more"] if fit < len(small) else []
+        note = f" and {', '.join(listed[:fit] + more)}"
         ax.text(
             0, row + 0.39, note, va="top", fontsize=8, color=INK, parse_math=False
         ).set_in_layout(False)
