@@ -6,6 +6,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from npulab import handover
+
 COMMANDS = {
     "doctor": "say what is installed, what is wrong, and what to do",
     "start": "copy the lessons and exercises to a folder, keeping any edited file",
@@ -34,7 +36,12 @@ def main(argv: Sequence[str] | None = None) -> int:
             command.set_defaults(run_command=module.run)
     args = parser.parse_args(words or ["--help"])
     try:
+        if words[0] not in ("doctor", "start"):
+            handover.require_mainline(f"softmax-course {words[0]}")
         status: int = args.run_command(args)
+    except handover.ToolchainError as error:
+        print(error, file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
