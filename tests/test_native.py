@@ -359,3 +359,45 @@ def test_threads_other_targets_and_other_objects_are_refused():
     assert "T.SimtVF" in failure(npulab.UnsupportedError, lambda: tilelang.compile(main))[0].summary
     failure(npulab.UnsupportedError, lambda: tilelang.compile(main, target="cuda"))
     failure(npulab.KernelSourceError, lambda: tilelang.compile(print))
+
+
+def test_a_factory_keeps_its_own_errors():
+    @tilelang.jit
+    def build(n):
+        raise ValueError(f"{n} is odd")
+
+    with pytest.raises(ValueError, match="3 is odd"):
+        build(3)
+
+
+def test_a_tensor_with_gaps_is_refused():
+    @T.prim_func
+    def main(x_gm: T.StridedTensor((4, 64), (128, 1), "float32")):
+        with T.Kernel(1):
+            x_gm[1, 0] = 1.0
+
+    assert "x_gm" in failure(npulab.UnsupportedError, lambda: tilelang.compile(main))[0].summary
+
+
+def test_flags_past_the_eighth_become_mutexes():
+    @T.prim_func
+    def main(x_gm: T.Tensor((8, 128), "float32"), y_gm: T.Tensor((8, 128), "float32")):
+        with T.Kernel(1):
+            a = T.alloc_shared((128,), "float32")
+            b = T.alloc_shared((128,), "float32")
+            y = T.alloc_shared((128,), "float32")
+            T.annotate_buffer_versions({a: 6, b: 6, y: 2})
+            for t in T.Pipelined(8, num_stages=6):
+                T.copy(x_gm[t, :], a)
+                with T.SimdVF():
+                    for j in T.Parallel(128):
+                        y[j] = a[j]
+                T.copy(x_gm[7 - t, :], b)
+                with T.SimdVF():
+                    for j in T.Parallel(128):
+                        y[j] = y[j] + b[j]
+                T.copy(y, y_gm[t, :])
+
+    run = tilelang.compile(main, -1).profile(X)
+    assert "GetBuf" in run.listing
+    assert torch.equal(run.output, X + X.flip(0))

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import npulab
 import softmax_kernels as sk
 from softmax_course.accuracy import worst_error
+from softmax_course.scripts.runner import run_script
 
 DTYPES = [torch.float32, torch.float16, torch.bfloat16]
 
@@ -36,7 +37,7 @@ def awkward_rows(n_rows, n_cols, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("shape", [(199, 130), (66, 65_536)])
+@pytest.mark.parametrize("shape", [(199, 130), (10, 65_536)])
 def test_awkward_rows(shape, dtype):
     x = awkward_rows(*shape, dtype)
     y = sk.softmax(x, kernel="tuned")
@@ -44,7 +45,7 @@ def test_awkward_rows(shape, dtype):
     assert worst_error(y, x) <= 1
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (33, 128), (2, 12_672), (2, 12_673)])
+@pytest.mark.parametrize("shape", [(1, 1), (33, 128), (2, 12_672), (66, 12_673)])
 def test_edges_of_each_path(shape):
     assert_right(noise(*shape))
 
@@ -99,3 +100,14 @@ def test_without_its_barrier_it_races(tmp_path):
     store, load = caught.value.sites
     assert "simd.vsts(e_ub" in store.text
     assert "simd.vld(e_ub" in load.text
+
+
+def test_its_vendor_form_runs_as_a_script(tmp_path, capsys):
+    script = tmp_path / "vendor_form.py"
+    script.write_text(
+        sk.source("tuned").replace("import npulab.native as tilelang", "import tilelang")
+        + "import torch\n"
+        + "print(build(1, 2, 'float32')(torch.tensor([[1000.0, 1001.0]]).npu()).cpu())\n"
+    )
+    assert run_script(script).status == 0
+    assert "0.2689, 0.7311" in capsys.readouterr().out

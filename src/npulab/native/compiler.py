@@ -1,5 +1,6 @@
 """`jit` and `compile`: the real compiler lowers a kernel, and the core gets its output."""
 
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -85,6 +86,9 @@ class _Jitted(JITImpl):  # type: ignore[misc]
             raise
         except Exception as error:
             code = self.func.orig_func.__code__
+            *_, (innermost, _) = traceback.walk_tb(error.__traceback__)
+            if innermost.f_code is code:
+                raise  # the function's own check of its arguments, not a kernel's line
             outside: Any = SimpleNamespace(
                 site=_header(code.co_filename, code.co_firstlineno, code.co_name)
             )

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from npulab.chips import REPEAT_BYTES
-from npulab.core.steps import Instruction, Issued, Step, View, spread_lanewise
+from npulab.chips import A950, REPEAT_BYTES
+from npulab.core.steps import Instruction, Step, View, spread_lanewise
 from npulab.errors import Site, UnsupportedError
 from npulab.layout import Layout
 from npulab.native.accesses import BARRIERS, QUEUES, Access
 from npulab.numerics import Array
-from npulab.program import Buffer, Pipe, Sync
+from npulab.program import Buffer, Pipe
 from npulab.timing.prices import Composite
 
 
@@ -66,7 +66,7 @@ class Issuer:
         self.site = site
         #: The lengths of the loops that are running as one, outermost first.
         self.axes: tuple[int, ...] = ()
-        self.issued: list[Issued] = []
+        self.issued: list[Step] = []
         self.accesses: list[Access] = []
         self.order = Order()
         #: What to call the next result in a listing.
@@ -110,7 +110,10 @@ class Issuer:
         for source in first:
             for target in then:
                 self.order.awaited[target] |= self.order.issued[source]
-        self.issued += [Sync("barrier", Pipe.V, None, 0, self.site)] * prod(self.axes)
+        # Not a Sync: each pass waits for its own stores, though the passes here run as one.
+        drain = instruction("mem_bar", lambda out: None, simple=round(A950.costs.vector_latency))
+        self.result_name = kind
+        self.issue(drain, np.dtype(bool))
 
     def memory(self, pointer: Pointer, count: int, dtype: np.dtype[Any]) -> View:
         """`count` elements from a pointer, which must move on evenly from pass to pass."""

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from tilelang.ir import get_stmt_span
-from tvm import tirx
+from tvm import arith, tirx
 
 from npulab.chips import Chip
 from npulab.core import scalars
@@ -34,6 +34,7 @@ from npulab.program import (
 )
 
 _UNSUPPORTED_BLOCKS = {"SIMT_VF": "T.SimtVF", "CUBE": "the cube core"}
+_OUTSIDE = "work on several elements at once outside T.SimdVF"
 _PRECISIONS = ("ftz_true", "exact", "ftz_false")
 _SYNCS: dict[str, Any] = {
     "ascend_set_flag": "set",
@@ -66,6 +67,9 @@ class Translator(Parser):
             else self._var(each)
             for each in function.params
         ]
+        for tensor in function.buffer_map.values():
+            if not _is_dense(tensor):
+                raise self._unsupported(f"the gaps that the strides of {tensor.name} leave")
         # The device function has variables of its own, in another order.
         by_name: dict[str, Any] = {each.name: each for each in (*self._vars.values(), *params)}
         for param in self._lowered.device.params:
@@ -164,7 +168,7 @@ class Translator(Parser):
             return ()
         shape, dtype = tuple(map(int, buffer.shape)), str(buffer.dtype)
         if not self._in_vector_function and (prod(shape) > 1 or dtype not in DTYPES):
-            raise self._unsupported(f"the registers {buffer.name} outside T.SimdVF")
+            raise self._unsupported(_OUTSIDE)
         register = self._buffers[buffer.data] = Buffer(buffer.name, shape, dtype, "register", site)
         start = (node.annotations or {}).get("tl.local_var_init", 0)
         return (Store(register, (0,), self.expr(start), site),) if dtype in DTYPES else ()
@@ -206,7 +210,7 @@ class Translator(Parser):
         for pointer, stride in zip(args[:2], strides, strict=True):
             buffer, offset = self._locate(pointer)
             sides += [buffer, self._in_bytes(pointer, offset), self.expr(stride)]
-        dtype, count, length = sides[0].dtype, self.expr(args[3]), self.expr(args[4])
+        dtype, count, length = str(parts_of(args[0])[1]), self.expr(args[3]), self.expr(args[4])
         site = self._lines.of_copy(sides[3].name, sides[0].name, self.site)
         return Op("T.copy", pipe, lower, (dtype, *head, count, length, *sides), site)
 
@@ -216,8 +220,10 @@ class Translator(Parser):
     def _element(self, access: Any) -> tuple[Buffer, tuple[Expr, ...]]:
         """A flat index, as one index for each axis of the learner's buffer."""
         buffer, flat = self._locate(access)
-        if access.indices[0].dtype.lanes > 1 or str(access.buffer.dtype) != buffer.dtype:
-            raise self._unsupported(f"this way of reading or writing {buffer.name}")
+        if access.indices[0].dtype.lanes > 1:
+            raise self._unsupported(_OUTSIDE)
+        if str(access.buffer.dtype) != buffer.dtype:
+            raise self._unsupported(f"one element of {buffer.name} as another dtype")
         if self._in_vector_function:
             if buffer.space == "gm":
                 raise self._unsupported(f"the tensor {buffer.name} inside T.SimdVF")
@@ -250,5 +256,14 @@ class Translator(Parser):
             f"the virtual core does not support {what}.",
             [self.site],
             "The compiler accepts it, but only the vector part of the dialect runs here.",
-            "docs/native.md lists what does: T.copy, and T.simd inside T.SimdVF.",
+            "copy between tensors and UB, and do the rest under `with T.SimdVF():`. "
+            "docs/native.md lists what runs.",
         )
+
+
+def _is_dense(tensor: Any) -> bool:
+    shape, analyzer = list(tensor.shape), arith.Analyzer()
+    return all(
+        analyzer.can_prove_equal(stride, prod(shape[axis + 1 :], start=tirx.const(1, stride.dtype)))
+        for axis, stride in enumerate(tensor.strides)
+    )

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from npulab.core import scalars
-from npulab.core.steps import Step, View
+from npulab.core.steps import View
 from npulab.core.unroll import Unroller
 from npulab.errors import EndlessLoopError, UnsupportedError
 from npulab.native import accesses, moves
@@ -55,7 +55,7 @@ class VectorFunction:
         }
         accesses.check_order(issuer.accesses)
         for each in issuer.issued:
-            if not isinstance(each, Step) or astray.isdisjoint((each.out, *each.reads)):
+            if astray.isdisjoint((each.out, *each.reads)):
                 core.push(each)
 
 
