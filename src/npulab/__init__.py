@@ -5,6 +5,7 @@ Kernels are written in a dialect, such as `npulab.a2`. Importing this package al
 
 import warnings
 
+from npulab import cache_folder
 from npulab.errors import (
     EndlessLoopError,
     FlagError,
@@ -24,6 +25,8 @@ from npulab.errors import (
     UnwrittenOutputError,
 )
 from npulab.settings import options
+
+cache_folder.replace_if_read_only()
 
 # TileLang imports `tqdm.auto`, which complains in any notebook that has no widgets.
 warnings.filterwarnings("ignore", message="IProgress not found")

@@ -47,7 +47,10 @@ def options(**changes: Any) -> Iterator[None]:
     seed = changes.get("seed", 0)
     if not isinstance(seed, Integral) or int(seed) < 0:
         raise ValueError(f"seed must be a whole number, 0 or more, not {seed!r}.")
-    token = _current.set(replace(current(), **changes))
+    chosen = replace(current(), **changes)
+    if "faults" not in changes:
+        object.__setattr__(chosen, "_warned", current()._warned)
+    token = _current.set(chosen)
     try:
         yield
     finally:

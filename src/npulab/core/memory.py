@@ -74,7 +74,7 @@ class Machine:
         if any(view.picks is not None for view in (step.out, *step.reads)):
             compute = partial(_on_picks, step)
         if not any(map(_moves_with_core, operands)):
-            return partial(compute, *map(self.fixed, operands))
+            return partial(compute, *map(self._spanned, operands))
 
         rank = len(step.out.shape)
         fetchers = [self._fetcher(operand, rank) for operand in operands]
@@ -90,7 +90,10 @@ class Machine:
         return execute
 
     def fixed(self, operand: Any) -> Any:
-        """The array behind a view on the chip; a constant as it is."""
+        """The elements of a view on the chip; a constant as it is."""
+        return picked(operand, self._spanned(operand))
+
+    def _spanned(self, operand: Any) -> Any:
         return self.on_chip.array(operand) if isinstance(operand, View) else operand
 
     def _fetcher(self, operand: Any, rank: int) -> Callable[[int, int], Any]:

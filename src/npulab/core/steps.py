@@ -95,7 +95,8 @@ class Instruction:
     #: Whether it adds to global memory, so that cores may share a destination.
     atomic: bool = False
     #: In SIMT code, how often it is issued: once for each warp that has an active thread, and for
-    #: an atomic, once for each of a warp's threads that queue at one address. Otherwise 0.
+    #: an atomic, once for each of a warp's threads that queue at one address. 0 for a move between
+    #: registers, which a compiler removes, and outside SIMT code.
     warps: int = 0
 
 

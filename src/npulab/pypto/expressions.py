@@ -6,7 +6,7 @@ import difflib
 import inspect
 import operator
 from collections.abc import Callable, Mapping
-from functools import reduce
+from functools import partial, reduce
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -52,6 +52,10 @@ def operate(op: ast.AST, *operands: Any) -> Any:
     run_time = any(isinstance(each, Value | TileValue | Memory) for each in operands)
     if at_once and (not run_time or isinstance(op, ast.Is | ast.IsNot)):
         return at_once(*operands)
+    if isinstance(op, ast.In | ast.NotIn):
+        tests = (apply("EQ", operands[0], each) for each in operands[1])
+        found = reduce(partial(apply, "Or"), tests)
+        return found if isinstance(op, ast.In) else negation(found)
     if function is None:
         advice = "write it with the other operators, such as x * x for x ** 2."
         refuse("this operator cannot take a run-time value.", advice, kind=UnsupportedError)
@@ -69,7 +73,8 @@ class Expressions:
         self.names: dict[str, Any] = {}
         self._outer, self._inline = outer, inline
 
-    def __call__(self, node: ast.expr | None, standalone: bool = False) -> Any:
+    def __call__(self, node: ast.expr | None, standalone: bool = False, name: str = "") -> Any:
+        """`standalone` if its value goes unused; `name` is what the value will be called."""
         match node:
             case None:
                 return None
@@ -85,7 +90,7 @@ class Expressions:
                 return self._attribute(self(node.value), node)
             case ast.Subscript():
                 found = self.subscript(node)
-                return found.read() if isinstance(found, Element) else found
+                return found.read(name) if isinstance(found, Element) else found
             case ast.BinOp():
                 return operate(node.op, self(node.left), self(node.right))
             case ast.UnaryOp():
@@ -99,7 +104,7 @@ class Expressions:
                 return self._either(self(node.test), lambda: self(node.body), node.orelse)
             case ast.Call():
                 return self._call(node, standalone)
-        refuse(
+        return refuse(
             f"a kernel cannot use `{ast.unparse(node)}`.",
             "work it out before the kernel, and use the result by name.",
             kind=UnsupportedError,
@@ -117,7 +122,7 @@ class Expressions:
         return container[index]
 
     def _items(self, nodes: list[ast.expr]) -> list[Any]:
-        items = []
+        items: list[Any] = []
         for node in nodes:
             items += self(node.value) if isinstance(node, ast.Starred) else [self(node)]
         return items
@@ -127,7 +132,7 @@ class Expressions:
             if name in names:
                 value = names[name]
                 return value.read() if isinstance(value, Variable) else value
-        refuse(f"{name} is not defined here.", "check its spelling, or assign to it first.")
+        return refuse(f"{name} is not defined here.", "check its spelling, or assign to it first.")
 
     def _attribute(self, owner: Any, node: ast.Attribute) -> Any:
         if isinstance(owner, Struct) and node.attr in owner.fields:
@@ -136,7 +141,7 @@ class Expressions:
             return getattr(owner, node.attr)
         offered = getattr(owner, "__all__", None) or getattr(owner, "fields", None) or dir(owner)
         close = difflib.get_close_matches(node.attr, list(offered), cutoff=0.7)
-        refuse(
+        return refuse(
             f"the virtual core has no {ast.unparse(node)}.",
             f"did you mean {' or '.join(close)}?"
             if close
@@ -201,7 +206,7 @@ class Expressions:
         kwargs = {each.arg or "**": self(each.value) for each in node.keywords}
         if function in (min, max, abs) and any(isinstance(each, Value) for each in args):
             pair = [apply(_ON_VALUES[function], *args[:2]), *args[2:]]
-            return reduce(lambda a, b: apply(_ON_VALUES[function], a, b), pair)
+            return reduce(partial(apply, _ON_VALUES[function]), pair)
         if not callable(function):
             refuse(f"{name} is {describe(function)}, not a function.", "check the name.")
         if _is_helper(function):
@@ -231,7 +236,9 @@ def _refuse_call(name: str, function: Any, error: Exception, args: list[Any]) ->
             "use the language's own calls, such as pl.simt.exp, pl.simt.cast and pl.range.",
         )
     advice = "check its arguments."
-    if ours:
+    if ours and builder().threads and "simt." not in name:
+        advice = "a thread works on single numbers: use a pl.simt call, such as pl.simt.exp(value)."
+    elif ours:
         parameters = inspect.signature(function).parameters.values()
         shown = [each.name + "=" * (each.kind == each.KEYWORD_ONLY) for each in parameters]
         advice = f"call it as {name}({', '.join(shown)})."

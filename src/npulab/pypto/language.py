@@ -8,8 +8,10 @@ from typing import Any as _Any
 
 from npulab.errors import UnsupportedError as _UnsupportedError
 from npulab.pypto import builder as _builder
+from npulab.pypto import declarations as _declarations
 from npulab.pypto import numbers as _numbers
 from npulab.pypto import simt, system
+from npulab.pypto.debugging import printf, pto_assert
 from npulab.pypto.declarations import (
     AtomicType,
     DataType,
@@ -18,13 +20,10 @@ from npulab.pypto.declarations import (
     PipeType,
     RoundMode,
     Scalar,
-    Tensor,
     TensorLayout,
-    Tile,
     TilePad,
     TileType,
 )
-from npulab.pypto.declarations import Extent as _Extent
 from npulab.pypto.launcher import jit
 from npulab.pypto.memory import getval, load, load_tile, setval, store, store_tile
 from npulab.pypto.parser import Range as _Range
@@ -35,10 +34,12 @@ from npulab.pypto.tiles import make_tile, make_tile_group, set_validshape
 from npulab.pypto.variables import Struct as _Struct
 
 _NAMES: dict[str, _Any] = {
+    "Tensor": _declarations.Tensor,
+    "Tile": _declarations.Tile,
     **_OPERATIONS,
     **{f"DT_{dtype.name}": dtype for dtype in DataType},
     **TensorLayout.__members__,
-    **_Extent.__members__,
+    **_declarations.Extent.__members__,
     "mutex": _Namespace(mutex_lock=system.mutex_lock, mutex_unlock=system.mutex_unlock),
 }
 __all__ = [
@@ -49,9 +50,7 @@ __all__ = [
     "PipeType",
     "RoundMode",
     "Scalar",
-    "Tensor",
     "TensorLayout",
-    "Tile",
     "TilePad",
     "TileType",
     "const",
@@ -69,6 +68,8 @@ __all__ = [
     "make_tuple",
     "max",
     "min",
+    "printf",
+    "pto_assert",
     "range",
     "section_vector",
     "set_validshape",

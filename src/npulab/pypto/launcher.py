@@ -25,6 +25,7 @@ from npulab.trace import Run
 
 #: Threads keep 32 KiB of UB as their cache. Source: TileLang, `transform/auto_schedule.cc`.
 SIMT_UB_CAPACITY = 221_184
+_PYTHON_TYPES: dict[type, str] = {int: INDEX, float: "float32", bool: "bool"}
 _ARCHES = (None, "3510", "a5")
 _FLAG_CALL = re.compile(r'T\.(set|wait)_flag\("(\w+)", "(\w+)", (\w+)\)')
 _PIPE_BARRIER = re.compile(r'T\.pipe_barrier\("(\w+)"\)')
@@ -98,9 +99,7 @@ class JitKernel:
 
     def _parameter(self, name: str, arg: Any) -> Buffer | Var:
         declared = self._source.annotation(name)
-        dtype = {int: INDEX, float: "float32", bool: "bool"}.get(
-            type(declared) is type and declared
-        )
+        dtype = _PYTHON_TYPES.get(declared) if type(declared) is type else None
         if dtype or isinstance(declared, DataType):
             return Var(name, dtype or str(declared))
         if not (
@@ -201,6 +200,9 @@ def _reword(error: KernelError) -> None:
         pipes = f"set_pipe=pl.PipeType.{source.upper()}, wait_pipe=pl.PipeType.{target.upper()}"
         return f"pl.system.sync_{'src' if kind == 'set' else 'dst'}({pipes}, event_id={event})"
 
+    if len({site.function for site in error.sites}) > 1:
+        # Line numbers in two functions say nothing about which ran first.
+        error.details = error.details.partition(" The first of them ran")[0]
     advice = error.next_step
     if "T.set_flag" in advice and "T.wait_flag" in advice:
         mutex = "give the tile a mutex, with make_tile_group(mutex_ids=...) and auto_mutex=True"

@@ -13,7 +13,7 @@ from npulab.numerics import add
 from npulab.program import Buffer, Expr, Load, Pipe, Region, Store
 from npulab.pypto.builder import INDEX, builder, outside_threads, refuse
 from npulab.pypto.declarations import AtomicType, DataType
-from npulab.pypto.numbers import Value, apply, convert, describe, integer, settled
+from npulab.pypto.numbers import Value, apply, as_operand, convert, describe, integer, settled
 from npulab.pypto.tiles import Slot, TileValue, as_tile, emit_op, guarded, strides_of, window
 from npulab.sanitizer import bounds
 
@@ -64,11 +64,10 @@ class Element:
             refuse(summary, "give one index for each axis, as in tile[0, column].")
         return cls(container, tuple(integer(each, "an index") for each in index))
 
-    def read(self) -> Value:
+    def read(self, name: str = "") -> Any:
         container, dtype = self.container, str(self.container.dtype)
         if isinstance(container, Memory):
-            result: Value = settled(Value(Load(container.buffer, self.index), dtype), "element")
-            return result
+            return settled(Value(Load(container.buffer, self.index), dtype), name)
         build = builder()
         register = build.register("element", dtype)
 
@@ -77,12 +76,11 @@ class Element:
 
         with guarded(Pipe.S, [container]):
             container.for_its_slot(emit)
-        result = settled(Value(Load(register, (0,)), dtype), "element")
-        return result
+        return settled(Value(Load(register, (0,)), dtype), name)
 
     def write(self, value: Any) -> None:
         build, container = builder(), self.container
-        number = convert(value, str(container.dtype), "an element's new value").expr
+        number = as_operand(convert(value, str(container.dtype), "an element's new value"))
         if isinstance(container, Memory):
             build.emit(Store(container.buffer, self.index, number, build.site))
             return
@@ -102,7 +100,7 @@ class Element:
         return _from_position(self.container, position).index
 
 
-def getval(container: Any, offset: Any) -> Value:
+def getval(container: Any, offset: Any) -> Any:
     """The element of a tile or tensor at a position counted from its start."""
     return _from_position(container, offset).read()
 

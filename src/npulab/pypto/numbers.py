@@ -34,6 +34,8 @@ def is_number(value: Any) -> bool:
 def describe(value: Any) -> str:
     if isinstance(value, Value):
         return f"a run-time {value.dtype} number"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(describe, value[:4]))}{', ...' * (len(value) > 4)}]"
     return getattr(value, "description", None) or repr(value)
 
 
@@ -60,7 +62,7 @@ def convert(value: Any, dtype: str, what: str = "this operand") -> Value:
     if not isinstance(value, Value) and (is_float(dtype) or number.dtype == INDEX):
         with np.errstate(all="ignore"):
             return Value(np.asarray(value).astype(DTYPES[dtype]).item(), dtype)
-    return Value(Apply("Cast", (_expr(number),), dtype), dtype)
+    return Value(Apply("Cast", (as_operand(number),), dtype), dtype)
 
 
 def integer(value: Any, what: str) -> Expr:
@@ -84,6 +86,8 @@ def common_type(*values: Any) -> str:
 def apply(function: str, *operands: Any, dtype: str | None = None) -> Value:
     """An operation on operands that are brought to one type first."""
     shared = dtype or common_type(*operands)
+    if function in _TESTS and type(operands[1]) is int and 0 <= operands[1] < 128:
+        shared = common_type(operands[0]).replace("bool", INDEX)  # every type holds this literal
     if function == "Div" and not is_float(shared):
         shared = "float32"
     if shared == "bool" and function in ("Add", "Sub", "Mul"):
@@ -91,7 +95,7 @@ def apply(function: str, *operands: Any, dtype: str | None = None) -> Value:
     if is_float(shared) and function.startswith(_INTEGERS_ONLY):
         refuse(f"this operator takes integers, not {shared}.", "cast the operands, or use /.")
     result = "bool" if function in _TESTS else shared
-    args = tuple(_expr(convert(operand, shared)) for operand in operands)
+    args = tuple(as_operand(convert(operand, shared)) for operand in operands)
     return Value(Apply(function, args, result), result)
 
 
@@ -102,7 +106,7 @@ def truth(value: Any) -> Value:
 
 def select(condition: Value, yes: Any, no: Any) -> Value:
     dtype = common_type(yes, no)
-    options = (_expr(convert(each, dtype)) for each in (yes, no))
+    options = (as_operand(convert(each, dtype)) for each in (yes, no))
     return Value(Apply("Select", (condition.expr, *options), dtype), dtype)
 
 
@@ -117,8 +121,8 @@ def settled(value: Any, name: str) -> Any:
     return Value(var, value.dtype)
 
 
-def _expr(number: Value) -> Any:
-    """A constant operand keeps its type for the threads; the scalar unit needs none."""
+def as_operand(number: Value) -> Any:
+    """A constant keeps its type for the threads; the scalar unit needs none."""
     if builder().threads and isinstance(number.expr, int | float):
         return DTYPES[number.dtype].type(number.expr)
     return number.expr

@@ -156,7 +156,9 @@ class Parser:
             case ast.Assign():
                 first = stmt.targets[0]
                 build.target = first.id if isinstance(first, ast.Name) else "tile"
-                value = settled(self.evaluate(stmt.value), build.target)
+                name = first.id if isinstance(first, ast.Name) else ""
+                name = "" if name in self._carried else name
+                value = settled(self.evaluate(stmt.value, name=name), name)
                 for target in stmt.targets:
                     self._assign(target, value)
             case ast.AnnAssign(value=ast.expr()):
@@ -223,9 +225,10 @@ class Parser:
             if any(is_needed(name, block) for block in (again, *self._later)):
                 known = self._names.get(name)
                 self._carried.add(name)
-                self._names[name] = Variable(name)
-                if known is not None:
-                    self._names[name].write(known.read() if isinstance(known, Variable) else known)
+                if not isinstance(known, Variable):
+                    self._names[name] = Variable(name)
+                    if known is not None:
+                        self._names[name].write(known)
         control = build.threads.control if build.threads else []
         control.append(build.site)
         self._depth += 1
@@ -247,7 +250,7 @@ class Parser:
         site, condition = builder().site, self.evaluate(stmt.test)
         if isinstance(condition, bool | int | float | str | list | tuple | None):
             return self._block(stmt.body if condition else stmt.orelse)
-        condition = settled(truth(condition), "condition")
+        condition = settled(truth(condition), "")
         with self._run_time(stmt):
             (body, left), (otherwise, also) = self._inner(stmt.body), self._inner(stmt.orelse)
         builder().emit(If(condition.expr, body, otherwise, site))
@@ -298,7 +301,7 @@ class Parser:
             return
         self._returned = self._returned or Variable("returned")
         if value is not None:
-            self._result = self._result or Variable("result")
+            self._result = self._result or Variable("the result")
             self._result.write(value)
         self._returned.write(True)
         builder().emit(Jump("break", builder().site))

@@ -14,8 +14,18 @@ from npulab.pypto import thread_instructions as isa
 from npulab.pypto.builder import INDEX, builder, refuse, thread_block
 from npulab.pypto.declarations import DataType, RoundMode
 from npulab.pypto.memory import Element, Memory
-from npulab.pypto.numbers import Value, apply, common_type, convert, describe, is_float, select
-from npulab.pypto.numbers import truth as _truth
+from npulab.pypto.numbers import (
+    Value,
+    apply,
+    as_operand,
+    common_type,
+    convert,
+    describe,
+    is_float,
+    select,
+    truth,
+    typed,
+)
 from npulab.pypto.thread_instructions import WARP
 from npulab.pypto.thread_launch import from_kernel, function, launch
 from npulab.pypto.threads import Lanes, Threads, scattered
@@ -35,12 +45,12 @@ class Dim3:
     z: Value
 
 
-def linear_thread_idx() -> Value:
+def linear_thread_idx() -> Any:
     """The thread's number in its block, with x counting fastest."""
     return Value(thread_block("linear_thread_idx").thread, _UINT)
 
 
-def thread_idx() -> Dim3:
+def thread_idx() -> Any:
     """The thread's place in its block, as `.x`, `.y` and `.z`."""
     (width, height, depth), thread = thread_block("thread_idx").shape, linear_thread_idx()
     if height == depth == 1:
@@ -53,28 +63,28 @@ def thread_idx() -> Dim3:
     )
 
 
-def block_dim() -> Dim3:
+def block_dim() -> Any:
     """The launch's numbers of threads."""
     return Dim3(*_constants(*thread_block("block_dim").shape))
 
 
-def block_idx() -> Dim3:
+def block_idx() -> Any:
     """The core's number, as `.x`."""
     return Dim3(from_kernel("block_idx", Value(builder().core, _UINT)), *_constants(0, 0))
 
 
-def grid_dim() -> Dim3:
+def grid_dim() -> Any:
     """The number of cores, as `.x`."""
     return Dim3(from_kernel("grid_dim", Value(builder().n_cores, _UINT)), *_constants(1, 1))
 
 
-def warp_size() -> Value:
+def warp_size() -> Any:
     """32: the threads that execute an instruction together."""
     thread_block("warp_size")
     return Value(WARP, _UINT)
 
 
-def lane_id() -> Value:
+def lane_id() -> Any:
     """The thread's number in its warp."""
     thread_block("lane_id")
     return apply("bitwise_and", linear_thread_idx(), WARP - 1, dtype=_UINT)
@@ -106,29 +116,25 @@ def threadfence() -> None:
     thread_block("threadfence")
 
 
-def cast(value: Any, dtype: DataType, *, mode: RoundMode = RoundMode.CAST_NONE) -> Value:
+def cast(value: Any, dtype: DataType, *, mode: RoundMode = RoundMode.CAST_NONE) -> Any:
     """Convert a number. With no mode, a float goes to the nearest float, or towards zero."""
     thread_block("cast")
     if not isinstance(dtype, DataType) or not isinstance(mode, RoundMode):
         refuse("pl.simt.cast needs a dtype.", "write pl.simt.cast(value, pl.DT_FP32).")
-    source = convert(value, common_type(value))
+    source = typed(value)
     if source.dtype == dtype:
         return source
-    return Value(Apply("Cast", (_operand(source), mode.name), str(dtype)), str(dtype))
+    args: Any = (as_operand(source), mode.name)
+    return Value(Apply("Cast", args, str(dtype)), str(dtype))
 
 
-def bitcast(value: Any, dtype: DataType) -> Value:
+def bitcast(value: Any, dtype: DataType) -> Any:
     """The same bits, as another type of the same width."""
     thread_block("bitcast")
-    source = convert(value, common_type(value))
+    source = typed(value)
     if not isinstance(dtype, DataType) or DTYPES[dtype].itemsize != DTYPES[source.dtype].itemsize:
         refuse(f"cannot take {describe(source)} for {dtype}.", "choose a type of the same width.")
-    return Value(Apply("bitcast", (_operand(source),), str(dtype)), str(dtype))
-
-
-def _operand(value: Value) -> Any:
-    constant = isinstance(value.expr, int | float)
-    return DTYPES[value.dtype].type(value.expr) if constant else value.expr
+    return Value(Apply("bitcast", (as_operand(source),), str(dtype)), str(dtype))
 
 
 def _emit(name: str, lower: Callable[..., None], *operands: Any) -> None:
@@ -184,7 +190,7 @@ def _atomic(kind: str) -> Callable[..., Value | None]:
             refuse(f"an atomic on {dtype} has no result.", "give it a line of its own.")
         if old and buffer.space == "gm":
             block_idx()  # so that each core runs apart, and sees the updates of those before it
-        operands = [_operand(convert(value, dtype)) for value in values]
+        operands = [as_operand(convert(value, dtype)) for value in values]
         _emit(name, partial(_lower_atomic, kind), old, buffer, target.index, operands)
         return Value(old, dtype) if old else None
 
@@ -207,11 +213,11 @@ def _lower_atomic(
 
 def _across_warp(name: str, lower: Callable[..., Lanes], value: Any, *more: Any) -> Value:
     thread_block(name)
-    source = convert(value, common_type(value))
-    result = Var(name, source.dtype)
+    source = typed(value)
+    result, operand = Var("", source.dtype), as_operand(source)
 
     def issue(threads: Threads) -> None:
-        lanes = threads.evaluate(_operand(source))
+        lanes = threads.evaluate(operand)
         if not isinstance(lanes, Lanes):
             lanes = threads.compute(source, source.dtype, isa.arithmetic("Move"), lanes)
         threads.values[result] = lower(threads, result, lanes, *more)
@@ -261,10 +267,10 @@ def _shuffle(name: str, lane_of: Callable[..., Any]) -> Callable[..., Value]:
     return operation
 
 
-def warp_ballot(predicate: Any, /) -> Value:
+def warp_ballot(predicate: Any, /) -> Any:
     """One bit for each active thread of the warp whose predicate holds."""
     one, zero = _constants(1, 0)
-    bit = select(_truth(predicate), apply("shift_left", one, lane_id()), zero)
+    bit = select(truth(predicate), apply("shift_left", one, lane_id()), zero)
     return _warp_reduction("add")(bit)
 
 

@@ -1,6 +1,7 @@
 """What threads execute. Every array has the cores as its first axis, and active threads second."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -29,7 +30,7 @@ SPECIAL_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "atan2": np.arctan2,
     "fmod": np.fmod,
 }
-SIMPLE_FUNCTIONS: dict[str, Callable[..., Any]] = {
+SIMPLE_FUNCTIONS: dict[str, Any] = {
     **{name: getattr(np, name) for name in ("floor", "ceil", "trunc", "rint", "copysign")},
     **{name: getattr(np, name) for name in ("isnan", "isinf", "isfinite", "signbit")},
     "round": lambda x: np.copysign(np.floor(np.abs(x.astype(np.float64)) + 0.5), x),
@@ -62,6 +63,10 @@ def _convert(out: Array, source: Any, mode: str = "CAST_NONE") -> None:
         numerics.cast(out, source, "CAST_TRUNC")
 
 
+def _bitcast(out: Array, source: Any) -> None:
+    move(out, source.view(out.dtype))
+
+
 @cache
 def arithmetic(function: str) -> Instruction:
     """By the name of an operator in a `Program`, or of a `pl.simt` function."""
@@ -69,7 +74,7 @@ def arithmetic(function: str) -> Instruction:
     if function in ("Cast", "Move"):
         compute = _convert
     elif function == "bitcast":
-        compute = lambda out, source: move(out, source.view(out.dtype))  # noqa: E731
+        compute = _bitcast
     else:
         known = {**scalars.FUNCTIONS, **_OPERATORS, **SIMPLE_FUNCTIONS, **SPECIAL_FUNCTIONS}
         compute = lanewise(known[function])
@@ -82,6 +87,13 @@ def instruction(name: str, compute: Any, work: ThreadWork, **traits: Any) -> Ins
 
 
 BARRIER = instruction("syncthreads", lambda out: None, "thread_barrier")
+
+
+def select_by(condition: Array) -> Instruction:
+    """A select whose condition is known: an unwritten value that it passes over does no harm."""
+    return replace(
+        arithmetic("Select"), spread=lambda marks, values: np.where(condition, marks[1], marks[2])
+    )
 
 
 def warp_reduction(kind: str, threads: Array) -> Instruction:
@@ -99,11 +111,10 @@ def warp_reduction(kind: str, threads: Array) -> Instruction:
         if kind == "add":
             results = numerics.tree_sum(by_warp(values, 0))[..., 0]
         else:
-            floats = numerics.is_float(values.dtype)
-            filler = np.nan if floats else np.iinfo(values.dtype).max * (kind == "min")
-            if kind == "max" and not floats:
-                filler = np.iinfo(values.dtype).min
-            results = (np.fmax if kind == "max" else np.fmin).reduce(by_warp(values, filler), -1)
+            filler = np.nan
+            if not numerics.is_float(values.dtype):
+                filler = getattr(np.iinfo(values.dtype), "min" if kind == "max" else "max")
+            results = SIMPLE_FUNCTIONS[kind].reduce(by_warp(values, filler), -1)
         move(out, results[:, threads // WARP])
 
     def spread(marks: list[Any], values: list[Any]) -> Any:

@@ -125,7 +125,7 @@ def _block_shape(threads: Any, callee: SimtFunction) -> tuple[int, ...]:
         )
     if prod(shape) > (callee.max_threads or 0):
         refuse(
-            f"{prod(shape):,} threads exceed {callee.name}'s max_threads of {callee.max_threads:,}.",
+            f"{prod(shape):,} threads exceed {callee.name}'s max_threads, {callee.max_threads:,}.",
             "raise max_threads, or launch fewer.",
         )
     return (*shape, 1, 1)[:3]
@@ -149,7 +149,7 @@ def _parameter(block: ThreadBlock, source: Source, name: str, value: Any) -> Mem
     return Memory(Buffer(name, shape, str(value.dtype), space, source.site), valid)
 
 
-def _matches(declared: Any, kind: type, value: TileValue | Memory) -> bool:
+def _matches(declared: Any, kind: Any, value: TileValue | Memory) -> bool:
     if declared is None or declared is kind:
         return True
     if type(declared) is not kind or declared.dtype != value.dtype:

@@ -7,6 +7,7 @@ known, and checked, before anything executes. One that depends on data is read f
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,21 @@ from npulab.core.tiles import Tile
 from npulab.core.unroll import Unroller
 from npulab.errors import EndlessLoopError, KernelSourceError, OutOfBoundsError, UninitializedError
 from npulab.numerics import DTYPES, Array, is_float
-from npulab.program import Apply, Block, Buffer, For, If, Jump, Let, Load, Op, Store, Var, While
+from npulab.program import (
+    Apply,
+    Block,
+    Buffer,
+    For,
+    If,
+    Jump,
+    Let,
+    Load,
+    Op,
+    Stmt,
+    Store,
+    Var,
+    While,
+)
 from npulab.pypto import thread_instructions as isa
 from npulab.pypto.thread_instructions import WARP
 from npulab.pypto.tiles import strides_of
@@ -30,6 +45,10 @@ MAX_WHILE_TRIPS = 10_000
 _LOAD = {space: isa.instruction("load", isa.move, work) for space, work in isa.MEMORY_WORK.items()}
 _STORE = {space: replace(load, name="simt.store") for space, load in _LOAD.items()}
 _MOVE = isa.arithmetic("Move")
+_WIDEN = replace(_MOVE, name="simt.cast")
+#: A compiler's choice of registers does away with these.
+_FREE = (_MOVE, _WIDEN)
+_ALL_THREADS = Var("all threads")
 
 
 @dataclass(frozen=True)
@@ -65,7 +84,8 @@ class Threads:
         #: For each open loop, the threads that have left it by `break`.
         self._broken: list[Array] = []
         self._trips = 0
-        self._activate(np.ones(count, bool))
+        self._mask = np.zeros(count, bool)
+        self._activate(~self._mask)
 
     def run(self, thread: Var, inputs: dict[Var, Any], body: Block) -> None:
         indices = np.arange(self.count, dtype=np.uint32)
@@ -85,7 +105,7 @@ class Threads:
     # What an operation's `lower` calls.
 
     def issue(self, instruction: Instruction, out: View, *sources: Any, turns: int = 0) -> None:
-        key = (instruction, turns or self._warps)
+        key = (instruction, 0 if instruction in _FREE else turns or self._warps)
         if key not in self._instructions:
             self._instructions[key] = replace(instruction, warps=key[1])
         operands = (self.view(each) if isinstance(each, Lanes) else each for each in sources)
@@ -96,7 +116,7 @@ class Threads:
     ) -> Lanes:
         """Issue an instruction whose result goes to a register of `owner`'s own."""
         if owner not in self._registers:
-            name = getattr(owner, "name", f"r{len(self._registers)}")
+            name = getattr(owner, "name", "") or f"r{len(self._registers)}"
             self._registers[owner] = self._register(name, dtype)
         result = Lanes(self._registers[owner], known)
         self.issue(instruction, self.view(result), *sources)
@@ -149,6 +169,14 @@ class Threads:
 
     def _apply(self, owner: object, function: str, dtype: str, args: list[Any]) -> Any:
         instruction = isa.arithmetic(function)
+        if function in ("FloorDiv", "FloorMod") and not isinstance(args[1], Lanes):
+            if not args[1]:
+                raise ZeroDivisionError
+            if int(args[1]).bit_count() == 1:  # a shift or a mask
+                instruction = replace(instruction, work="thread")
+        if function == "Cast" and DTYPES[dtype].kind in "iu":
+            source = getattr(args[0], "register", args[0]).dtype
+            instruction = instruction if is_float(DTYPES[str(source)]) else _WIDEN
         varying = [arg for arg in args if isinstance(arg, Lanes)]
         known = None
         if all(arg.known is not None for arg in varying):
@@ -156,14 +184,14 @@ class Threads:
             instruction.compute(known, *(getattr(arg, "known", arg) for arg in args))
             if not varying:
                 return known[0]
-        if function in ("FloorDiv", "FloorMod") and not isinstance(args[1], Lanes) and not args[1]:
-            raise ZeroDivisionError
+        if function == "Select" and getattr(args[0], "known", args[0]) is not None:
+            instruction = isa.select_by(self.known(args[0]))
         return self.compute(owner, dtype, instruction, *args, known=known)
 
     # Statements. Each leaves active the threads that go on to the next.
 
     def _block(self, block: Block, condition: Lanes | None = None) -> None:
-        for stmt in block:
+        for position, stmt in enumerate(block):
             if not len(self.active):
                 return
             self.core.site = stmt.site
@@ -182,7 +210,7 @@ class Threads:
                 case Op():
                     stmt.lower(self, *stmt.operands)
                 case If():
-                    self._if(stmt)
+                    self._if(stmt, block[:position])
                 case For():
                     self._for(stmt)
                 case While():
@@ -193,8 +221,8 @@ class Threads:
                     self._activate(np.zeros(self.count, bool))
 
     def _activate(self, mask: Array) -> None:
-        if not hasattr(self, "_mask") or (mask != self._mask).any():
-            self._mask: Array = mask
+        if (mask != self._mask).any():
+            self._mask = mask
             #: The threads that execute the present statement.
             self.active = np.flatnonzero(mask)
             self._warps = len(np.unique(self.active // WARP))
@@ -207,9 +235,10 @@ class Threads:
         spread[self.active] = found
         return spread
 
-    def _if(self, stmt: If) -> None:
+    def _if(self, stmt: If, before: Block) -> None:
         condition, entering = self.evaluate(stmt.condition), self._mask
-        if isinstance(condition, Lanes) and condition.known is None and self._can_select(stmt):
+        from_data = isinstance(condition, Lanes) and condition.known is None
+        if from_data and self._can_select(stmt, before):
             self._block(stmt.body, condition)
             if stmt.otherwise:
                 self._block(stmt.otherwise, self._apply(stmt, "Not", "bool", [condition]))
@@ -223,24 +252,29 @@ class Threads:
             leaving |= mask
         self._activate(leaving)
 
-    def _can_select(self, stmt: If) -> bool:
-        """Whether a branch only changes variables, so that a select can stand in for it."""
+    def _can_select(self, stmt: If, before: Block) -> bool:
+        """Whether a select can stand in for a branch, so that the cores stay in lock step.
+
+        It may only change variables, and read no element that every thread has not just read.
+        """
+        just_read = [_element_read(each) for each in takewhile(_is_let, reversed(before))]
         for each in (*stmt.body, *stmt.otherwise):
             if isinstance(each, Store):
                 variable = self._variables.get(each.buffer)
                 if variable is None or not variable.assigned[self.active].all():
                     return False
-            elif not isinstance(each, Let) or (
-                isinstance(each.value, Load) and each.value.buffer.space != "register"
-            ):
+            elif not _is_let(each) or _element_read(each) not in (None, *just_read):
                 return False
         return True
 
     def _for(self, loop: For) -> None:
-        extents = self._where(self.evaluate(loop.extent))
+        extent = self.evaluate(loop.extent)
+        extents = self._where(extent)
 
         def staying(trip: int) -> Array:
-            self.values[loop.var] = np.int64(trip)
+            self.values[loop.var], self.core.site = np.int64(trip), loop.site
+            if trip and len(self.active):  # each pass ends with the test for another
+                self.compute(loop, "bool", isa.arithmetic("LT"), np.int64(trip), extent)
             return self._mask & (trip < extents)
 
         if extents.max() > MAX_TRIPS:
@@ -315,7 +349,7 @@ class Threads:
             [self.core.site],
             f"{formal.name} has shape {shape}, but thread {self.active[stray[0]]} asks for "
             f"{formal.name}[{asked}]. Of the {len(self.active):,} threads on this line, "
-            f"{len(stray):,} go outside.",
+            f"{len(stray):,} would go outside.",
             f"launch fewer threads, or guard the line, as in `if index < {shape[axis]}:`.",
         )
 
@@ -329,7 +363,18 @@ class Threads:
                 "let idle threads skip their work with `if`, and go on to the barrier.",
             )
         self.check.barrier()
-        self.compute(Var("threads"), "bool", isa.BARRIER)
+        self.compute(_ALL_THREADS, "bool", isa.BARRIER)
+
+
+def _is_let(stmt: Stmt) -> bool:
+    return isinstance(stmt, Let)
+
+
+def _element_read(stmt: Stmt) -> object:
+    value = getattr(stmt, "value", None)
+    if isinstance(value, Load) and value.buffer.space != "register":
+        return value.buffer, value.index
+    return None
 
 
 def scattered(buffer: Buffer, elements: Array) -> View:

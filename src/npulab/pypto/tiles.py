@@ -11,7 +11,7 @@ from npulab.chips import BLOCK_BYTES
 from npulab.core.steps import View
 from npulab.core.tiles import Tile
 from npulab.core.unroll import Unroller
-from npulab.errors import KernelSourceError, MisalignedError, OutOfBoundsError, UnsupportedError
+from npulab.errors import MisalignedError, OutOfBoundsError, UnsupportedError
 from npulab.numerics import DTYPES
 from npulab.program import Apply, Buffer, Expr, If, Load, Op, Pipe, Region, Store, Sync
 from npulab.pypto.builder import INDEX, builder, outside_threads, refuse
@@ -210,7 +210,8 @@ def emit_op(name: str, pipe: Pipe, lower: Callable[..., None], *operands: Any) -
     for index, tile in tiles.items():
         valid = tuple(length.expr for length in tile.valid_shape)
         lowered[index] = Region(tile.slots[0].buffer, (0, 0), valid)
-    choices = [tile.which for tile in tiles.values()]
+    # As an extent, a slot's number is settled, the same on every core, before `lower` is called.
+    choices = [Region(tile.slots[0].valid[0], (0,), (tile.which,)) for tile in tiles.values()]
     resolve = partial(_resolve, lower, tiles)
     with guarded(pipe, operands):
         builder().emit(Op(f"pl.{name}", pipe, resolve, (*lowered, *choices), builder().site))
@@ -222,7 +223,7 @@ def _resolve(
     count = len(values) - len(tiles)
     operands = list(values[:count])
     for (index, tile), which in zip(tiles.items(), values[count:], strict=True):
-        number = core.uniform(which)
+        (number,) = which.extent
         slot = next((slot for slot in tile.slots if slot.number == number), None)
         if slot is None:
             raise OutOfBoundsError(
@@ -283,11 +284,11 @@ def _address(address: Any) -> int:
 
 
 def _mutexes(ids: Any) -> tuple[int, ...]:
-    ids = tuple(ids) if isinstance(ids, list | tuple) else (ids,)
-    for number in ids:
+    numbers = tuple(ids) if isinstance(ids, list | tuple) else (ids,)
+    for number in numbers:
         if not isinstance(number, int) or not 0 <= number < MUTEX_IDS:
             refuse(f"there is no mutex {describe(number)}.", f"use ids 0 to {MUTEX_IDS - 1}.")
-    return ids
+    return numbers
 
 
 def _place(
@@ -295,8 +296,7 @@ def _place(
 ) -> Slot:
     build, needed = builder(), _size_of(tile_type)
     if size is not None and (not isinstance(size, int) or size < needed):
-        advice = f"leave size out, or make it at least {needed:,}."
-        raise KernelSourceError(f"size={size} is too small for {name}.", [build.site], "", advice)
+        refuse(f"size={size} is too small for {name}.", f"leave it out, or make it {needed:,}.")
     shape = tuple(tile_type.shape)
     buffer = TileBuffer(name, shape, str(tile_type.dtype), "ub", build.site, _address(address))
     buffer.by_columns = tile_type.layout == TensorLayout.DN or shape[1] == 1

@@ -11,14 +11,20 @@ from npulab.pypto.tiles import Slot, TileValue
 
 
 class Variable:
-    """A register. It holds a number, or says which tile is meant; its first value sets its type."""
+    """A register. It holds a number, or says which tile is meant; its first value sets its type.
+
+    A tuple takes a variable for each of its parts.
+    """
 
     def __init__(self, name: str) -> None:
         self.name = name
         self._register: Buffer | None = None
         self._slots: tuple[Slot, ...] = ()
+        self._parts: list[Variable] = []
 
-    def read(self) -> Value | TileValue:
+    def read(self) -> Any:
+        if self._parts:
+            return tuple(part.read() for part in self._parts)
         if self._register is None:
             refuse(f"{self.name} has no value yet.", "assign to it before the branch or loop.")
         value = Value(Load(self._register, (0,)), self._register.dtype)
@@ -26,6 +32,11 @@ class Variable:
 
     def write(self, value: Any) -> None:
         build = builder()
+        if isinstance(value, list | tuple) and self._register is None:
+            self._parts = self._parts or [Variable(self.name) for _ in value]
+            for part, each in zip(self._parts, settled(value, self.name), strict=True):
+                part.write(each)
+            return
         if isinstance(value, TileValue):
             if self._register is None:
                 kind = (value.type, len(value.slots[0].mutexes))
@@ -33,7 +44,7 @@ class Variable:
             if not set(value.slots) <= set(self._slots):
                 self._refuse(value, "make all its tiles first, alike in type and in mutexes.")
             value = Value(value.which, INDEX)
-        elif self._slots or not is_number(value):
+        elif self._slots or self._parts or not is_number(value):
             self._refuse(value, "a branch or a loop can change a number, or choose a tile.")
         dtype = typed(value).dtype
         self._register = self._register or build.register(self.name, dtype)

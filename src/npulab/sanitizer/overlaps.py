@@ -5,6 +5,7 @@ import numpy as np
 from npulab.core.steps import Step, View
 from npulab.errors import OverlapError, Site
 from npulab.layout import Layout, Placement
+from npulab.numerics import Array
 from npulab.program import Buffer
 from npulab.settings import fault
 
@@ -66,10 +67,10 @@ class OverlapCheck:
                     )
                     fault(overlap_error(tile, self.tiles[other], [site, step.site], how))
 
-    def _addresses(self, view: View) -> np.ndarray:
+    def _addresses(self, view: View) -> Array:
         starts = np.array([self.tiles[view.buffer].address + view.first])
         for length, stride in zip(view.shape, view.strides, strict=True):
             starts = (starts[:, None] + np.arange(length) * stride).ravel()
         if view.picks is not None:
             starts = starts[view.picks]
-        return starts[:, None] + np.arange(view.dtype.itemsize)
+        return np.asarray(starts[:, None] + np.arange(view.dtype.itemsize))

@@ -93,7 +93,7 @@ class ThreadCheck:
 
     def _units(self, access: Access, unit: int) -> Array:
         size = access.buffer.itemsize
-        first = (self._start(access.buffer) + access.elements * size) // unit
+        first: Array = (self._start(access.buffer) + access.elements * size) // unit
         return first[:, None] + np.arange(size // unit)
 
     def _names(self, sides: list[tuple[Access, int]], address: int) -> list[str]:
@@ -125,12 +125,12 @@ def _race(
             "or combine the values with an atomic such as pl.simt.atomic_add.",
         )
     sites = list(dict.fromkeys([first.site, second.site]))
-    here, there = ("On the first line", "on the second") if len(sites) == 2 else ("Here", "and")
+    here, there = ("On the first line", "; on the second,") if sites[1:] else ("Here", ", and")
     details = (
-        f"{here}, thread {one} {_VERBS[first.kind]} {element}; {there} thread {other} "
+        f"{here}, thread {one} {_VERBS[first.kind]} {element}{there} thread {other} "
         f"{_VERBS[second.kind]} {'it' if alias == element else f'it as {alias}'}. "
         "No barrier lies between them, so on a chip either may come first."
-    ).replace("second thread", "second, thread")
+    )
     if count > 1:
         details += f" Threads race for {count - 1:,} more of its elements too."
     if len(sites) == 2:

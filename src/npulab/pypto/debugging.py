@@ -1,0 +1,51 @@
+"""Printing and asserting from the scalar unit."""
+
+from typing import Any
+
+import numpy as np
+
+from npulab.core.steps import Instruction, View
+from npulab.core.unroll import Unroller
+from npulab.errors import KernelError
+from npulab.numerics import DTYPES, Array
+from npulab.program import If, Op, Pipe
+from npulab.pypto.builder import INDEX, outside_threads, refuse
+from npulab.pypto.numbers import is_float, truth, typed
+
+
+def printf(format_str: str, *args: Any, loc: bool = False) -> None:
+    """Print numbers, with C's format codes, once for each core."""
+    build, operands = outside_threads("printf"), _operands(format_str, args)
+    place = f"[{build.site}] " if loc else ""
+    console = View(build.register("console"), 0, (1,), (0,), DTYPES[INDEX])
+
+    def lower(core: Unroller, *values: Any) -> None:
+        def compute(out: Array, *numbers: Any) -> None:
+            columns = [np.broadcast_to(each, out.shape).ravel().tolist() for each in numbers]
+            for index in range(len(out)):
+                print(place + format_str % tuple(each[index] for each in columns), end="")
+
+        core.issue(Instruction("printf", Pipe.S, compute, "scalar"), console, *values)
+
+    build.emit(Op("pl.printf", Pipe.S, lower, operands, build.site))
+
+
+def pto_assert(condition: Any, format_str: str = "", *args: Any, loc: bool = False) -> None:
+    """Stop the kernel if the condition is false. The report always has the line."""
+    build, operands = outside_threads("pto_assert"), _operands(format_str, args)
+
+    def lower(core: Unroller, *values: Any) -> None:
+        message = format_str % tuple(map(core.uniform, values))
+        raise KernelError("an assertion fails.", [core.site], message, "check what it tests.")
+
+    failure = Op("pl.pto_assert", Pipe.S, lower, operands, build.site)
+    build.emit(If(truth(condition).expr, (), (failure,), build.site))
+
+
+def _operands(format_str: str, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    numbers = [typed(each, "a printed value") for each in args]
+    try:
+        format_str % tuple(0.0 if is_float(each.dtype) else 0 for each in numbers)
+    except (TypeError, ValueError) as error:
+        refuse(f"the format does not fit its values: {error}.", "use one %d or %f for each.")
+    return tuple(each.expr for each in numbers)
