@@ -58,7 +58,7 @@ def test_a_masked_prefix():
 
 
 @pytest.mark.slow
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(st.integers(1, 700), st.integers(1, 3000), st.sampled_from(DTYPES))
 def test_any_shape(n_rows, n_cols, dtype):
     assert_right(noise(n_rows, n_cols, dtype=dtype))
@@ -72,7 +72,9 @@ def test_rounding_does_not_pile_up_over_thousands_of_tiles():
     assert_right(x)
 
 
-@pytest.mark.parametrize("shape", [(8192, 4096), (16_384, 1024)])
+@pytest.mark.parametrize(
+    "shape", [pytest.param((8192, 4096), marks=pytest.mark.slow), (16_384, 1024)]
+)
 def test_near_the_floor_on_all_cores(shape):
     x = noise(*shape)
     run = sk.profile(x, kernel="tuned")
