@@ -103,7 +103,7 @@ _LANEWISE: dict[str, tuple[int, _Compute]] = {
 }
 _SPECIAL = ("vdiv", "vexp", "vexpdif", "vln", "vsqrt")
 #: The simple and the special instructions that a precise float32 form is made of.
-_PRECISE = {"vdiv": (20, 1), "vexp": (4, 2), "vln": (6, 2), "vsqrt": (19, 2)}
+_PRECISE = {"vdiv": (20, 1), "vexp": (4, 2), "vln": (6, 2), "vsqrt": (20, 2)}
 _HALF_RATE_ON_INTEGERS = ("vadd", "vadds", "vsub", "vmul", "vmuls", "vmula", "vabs", "vneg")
 _ROUNDINGS = {
     "ROUND_R": "CAST_RINT",
