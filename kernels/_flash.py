@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 
+from npulab import handover
 from npulab.trace import Run
-from softmax_kernels import _catalog, _tensors
+from softmax_kernels import _catalog, _device, _tensors
 from softmax_kernels.flash_rules import BLOCK_BYTES, FLASH_DTYPES, MAX_TILE_COLUMNS, name_of
 
 if TYPE_CHECKING:
@@ -91,16 +92,23 @@ def _flash(
         outputs = [torch.empty_like(each) for each in (*operands, operands[-1])]
     else:
         dtypes = _tensors.dtype_name(block), _tensors.dtype_name(state[0])
-        kernel = _kernel(n_rows, rows.shape[1], dtypes[0], version, dtypes[1])
-        if runs is None:
-            outputs = kernel(*operands)
-        else:
-            runs.append(kernel.profile(*operands))
-            outputs = runs[-1].output
+        options = n_rows, rows.shape[1], dtypes[0], version, dtypes[1]
+        outputs = _launch(options, operands, runs)
 
     dst = _tensors.like(src, outputs[0][:, :n_cols].reshape(block.shape))
     row_max, row_sum, exp_max = (_tensors.like(src, s.view(*leading, lanes)) for s in outputs[1:])
     return FlashResult(dst, row_max, row_sum, None if in_max is None else exp_max)
+
+
+def _launch(options: tuple[Any, ...], operands: list[torch.Tensor], runs: list[Run] | None) -> Any:
+    if runs is None and _device.on_npu(operands[0]):
+        with _device.on_chip("flash", "a2", operands):
+            return _kernel(*options)(*operands)
+    handover.require_mainline("The virtual core")
+    if runs is None:
+        return _kernel(*options)(*operands)
+    runs.append(_kernel(*options).profile(*operands))
+    return runs[-1].output
 
 
 def _checked(x: Any, name: str) -> torch.Tensor:
@@ -153,7 +161,7 @@ def _checked_state(
     dtype = chosen.pop()
     shape = (*block.shape[:-1], BLOCK_BYTES // FLASH_DTYPES[dtype])
     if not given:
-        zeros = torch.zeros(shape, dtype=getattr(torch, dtype), device="cpu")
+        zeros = torch.zeros(shape, dtype=getattr(torch, dtype), device=block.device)
         return torch.full_like(zeros, -torch.inf), zeros
     for name, statistic in given.items():
         _check_statistic(name, statistic, shape)
