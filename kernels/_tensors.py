@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from npulab.numerics import DTYPES, as_torch
+from softmax_kernels import _device
 from softmax_kernels._catalog import ALL_DTYPES
 
 #: The vendor's compiler counts elements in 32 bits; this leaves it room for padding.
@@ -43,8 +44,12 @@ def checked(x: Any, name: str = "x") -> torch.Tensor:
             f"{name} requires grad, but a kernel has no backward pass, so the graph would be cut. "
             f"Pass {name}.detach(), or call it under torch.no_grad()."
         )
-    if x.device.type != "cpu":
-        raise ValueError(f"{name} is on {x.device}, but must be on the CPU. Pass {name}.cpu().")
+    if _device.on_npu(x):
+        _device.check_format(x, name)
+    elif x.device.type != "cpu":
+        raise ValueError(
+            f"{name} is on {x.device}, but must be on the CPU or an NPU. Pass {name}.cpu()."
+        )
     return x.detach().resolve_neg()
 
 
@@ -81,6 +86,8 @@ def check_out(out: Any, x: Any) -> None:
         strides, writable = out.strides, out.flags.writeable
     else:
         strides, writable = checked(out, "out").stride(), True
+        if out.device != x.device:
+            raise ValueError(f"out is on {out.device}, but x is on {x.device}.")
     repeats = any(n > 1 and not stride for n, stride in zip(out.shape, strides, strict=True))
     if not writable or (repeats and 0 not in out.shape):
         raise ValueError("out is read-only or expanded. Pass one with memory of its own.")

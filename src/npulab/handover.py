@@ -1,0 +1,84 @@
+"""From our dialects to the vendors' own packages, on a machine that has them.
+
+Only the standard library is imported here, so this works under any toolchain.
+"""
+
+import ast
+import sys
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+#: The vendor's module that each of ours stands in for. A longer name comes before its parent.
+VENDOR_MODULES = {
+    "npulab.a2": "tilelang",
+    "npulab.native.language": "tilelang.ascend.language",
+    "npulab.native": "tilelang",
+    "npulab.pypto": "pypto_pro",
+}
+
+
+class ToolchainError(ImportError):
+    """The installed packages cannot do what was asked."""
+
+
+@cache
+def fork_is_installed() -> bool:
+    """Whether `tilelang` is tilelang-ascend, the A2/A3 fork. It is not imported to find out."""
+    spec = find_spec("tilelang")
+    if spec is None or spec.origin is None:
+        return False
+    folder = Path(spec.origin).parent
+    fork = (folder / "language" / "ascend_tile.py").is_file()
+    if fork and (folder / "ascend" / "__init__.py").is_file():
+        raise ToolchainError(
+            "tilelang and tilelang-ascend share a folder, and one was installed over the other. "
+            "Run `pip uninstall tilelang tilelang-ascend`, then install just one of them."
+        )
+    return fork
+
+
+def require_mainline(user: str) -> None:
+    """Refuse, in the name of `user`, what only mainline TileLang can do."""
+    if fork_is_installed():
+        raise ToolchainError(
+            f"{user} needs mainline TileLang, but here `tilelang` is the A2/A3 fork, which runs "
+            "kernels only on a chip. Use an environment with tilelang==0.1.16; the two cannot "
+            "share one (see docs/real-hardware.md)."
+        )
+
+
+def become_fork(package: str) -> None:
+    """Make importing `package` give the fork itself."""
+    sys.modules[f"{package}.language"] = import_module("tilelang.language")
+    sys.modules[package] = import_module("tilelang")
+
+
+def for_vendor(text: str) -> str:
+    """A kernel file with its import lines in the vendor's form. Every line keeps its number."""
+    lines = text.encode().splitlines(keepends=True)
+    imports = [n for n in ast.walk(ast.parse(text)) if isinstance(n, ast.Import | ast.ImportFrom)]
+    for node in sorted(imports, key=lambda n: (n.lineno, n.col_offset), reverse=True):
+        statements = [_vendor_import(node, alias) for alias in node.names]
+        if any(ours for _, ours in statements):
+            first, last = node.lineno - 1, (node.end_lineno or node.lineno) - 1
+            new = "; ".join(statement for statement, _ in statements).encode()
+            joined = lines[first][: node.col_offset] + new + lines[last][node.end_col_offset :]
+            lines[first : last + 1] = [joined, *[b"\n"] * (last - first)]
+    return b"".join(lines).decode()
+
+
+def _vendor_import(node: ast.Import | ast.ImportFrom, alias: ast.alias) -> tuple[str, bool]:
+    """One imported name as a statement of its own, and whether it was one of ours."""
+    is_from = isinstance(node, ast.ImportFrom)
+    name = f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name
+    bound = alias.asname or (alias.name if is_from else None)
+    ours = next((each for each in VENDOR_MODULES if f"{name}.".startswith(f"{each}.")), None)
+    if ours is None or bound is None:  # a bare `import npulab.a2` binds `npulab`, which must stay
+        return ast.unparse(type(node)(**{**vars(node), "names": [alias]})), False
+    name = VENDOR_MODULES[ours] + name.removeprefix(ours)
+    parent, _, last = name.rpartition(".")
+    if is_from and parent:
+        return f"from {parent} import {last}" + f" as {bound}" * (bound != last), True
+    return f"import {name}" + f" as {bound}" * (bound != name), True

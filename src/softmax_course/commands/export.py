@@ -1,0 +1,100 @@
+"""`softmax-course export KERNEL`."""
+
+import argparse
+import ast
+import math
+import re
+import sys
+from contextlib import redirect_stdout
+
+from softmax_course.exporting.request import ExportError, Request
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "kernel",
+        metavar="KERNEL",
+        help="a course kernel, such as brcb, tuned or flash_v2; or a Python file",
+    )
+    parser.add_argument(
+        "--shape", nargs="+", metavar="N", help="rows and columns, as 64x1024 or 64 1024"
+    )
+    parser.add_argument("--dtype", choices=("float32", "float16", "bfloat16"))
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        type=_setting,
+        metavar="NAME=VALUE",
+        help="another argument of the kernel's factory, such as tile_cols=512",
+    )
+    own = parser.add_argument_group("for a file of your own")
+    own.add_argument(
+        "--entry", metavar="NAME", help="its factory: by default `build`, or its only jit function"
+    )
+    own.add_argument(
+        "--reference",
+        metavar="FUNCTION",
+        help="what the kernel should compute: a function in the file, or an expression such as "
+        "torch.tanh (default: the file's `reference`, else the exercise's, else softmax)",
+    )
+    own.add_argument(
+        "--outputs",
+        type=int,
+        default=1,
+        metavar="N",
+        help="without out_idx, how many of the last tensors are outputs (default: 1)",
+    )
+    for name, kind in (("--rtol", "a relative"), ("--atol", "an absolute")):
+        own.add_argument(name, type=_tolerance, help=f"{kind} tolerance, for the accuracy rule's")
+
+
+def run(args: argparse.Namespace) -> int:
+    try:
+        request = Request(
+            args.kernel,
+            shape=_shape(args.shape) if args.shape else None,
+            dtype=args.dtype,
+            settings=dict(args.set),
+            entry=args.entry,
+            reference=args.reference,
+            outputs=args.outputs,
+            rtol=args.rtol,
+            atol=args.atol,
+        )
+        with redirect_stdout(sys.stderr):  # whatever the file prints must stay out of the script
+            from softmax_course.exporting.script import standalone
+
+            script = standalone(request)
+    except ExportError as error:
+        print(error, file=sys.stderr)
+        return 2
+    sys.stdout.flush()
+    sys.stdout.buffer.write(script.encode())  # Python reads source as UTF-8, whatever the locale
+    return 0
+
+
+def _shape(words: list[str]) -> tuple[int, int]:
+    text = " ".join(words)
+    if not (found := re.fullmatch(r"(\d{1,12})\s*[x×,* ]\s*(\d{1,12})", text, re.IGNORECASE)):
+        raise ExportError(f"--shape takes rows and columns, as in 64x1024, not {text!r}.")
+    return int(found[1]), int(found[2])
+
+
+def _setting(word: str) -> tuple[str, object]:
+    name, _, text = word.partition("=")
+    if not name.isidentifier() or not text:
+        raise argparse.ArgumentTypeError(f"write NAME=VALUE, not {word!r}")
+    try:
+        return name, ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return name, text
+
+
+def _tolerance(word: str) -> float:
+    try:
+        if 0 <= float(word) < math.inf:
+            return float(word)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"a tolerance is a finite number from 0 up, not {word!r}")

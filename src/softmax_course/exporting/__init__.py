@@ -1,0 +1,1 @@
+"""A kernel as a standalone script: request -> building -> checks -> inlining -> script."""

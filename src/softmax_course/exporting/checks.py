@@ -1,0 +1,188 @@
+"""What a script holds its kernel to. Each part is the source text of functions in the script."""
+
+import ast
+import inspect
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from softmax_course import accuracy
+from softmax_course.exporting.building import Built, Parameter
+from softmax_course.exporting.request import ExportError, Request
+from softmax_course.exporting.subjects import FLASH_VERSIONS, Subject
+
+
+class Part(NamedTuple):
+    #: For the sentence in the script's docstring.
+    words: str
+    code: str
+
+
+class Check(NamedTuple):
+    #: Defines `exact_results(*inputs)`, `sample_inputs()` and `tolerance(exact, dtype, inputs)`.
+    reference: Part
+    inputs: Part
+    tolerance: Part
+
+
+_SOFTMAX = Part(
+    "torch.softmax in float64", "def exact_results(x):\n    return torch.softmax(x, -1)"
+)
+_SCORES = """\
+def sample_inputs():
+    x = 2 * torch.randn({shape})
+    yield "random scores", [x.to(torch.{dtype})]
+    apart = x + 100 * (1 - 2 * (torch.arange({n_rows}) % 2))[:, None]
+    yield "rows near 100 and -100", [apart.to(torch.{dtype})]
+    masked = x.index_fill(-1, torch.arange({half}), -torch.inf)
+    yield "first half masked", [masked.to(torch.{dtype})]"""
+_SMALL_SCORES = """\
+def sample_inputs():
+    yield "scores from -3 to 0", [(-3 * torch.rand({shape})).to(torch.{dtype})]"""
+_BLOCKS = """\
+def sample_inputs():
+    x = (2 * torch.randn({shape})).to(torch.{dtype})
+    block = torch.ones({stats_shape}, dtype=torch.{stats_dtype})  # a row's value fills 32 bytes
+    yield "a first block", [x, -torch.inf * block, 0 * block]
+    in_max, in_sum = 6 + torch.randn({n_rows}, 1), 1 + 50 * torch.rand({n_rows}, 1)
+    yield "an update", [x, block * in_max.to(block.dtype), block * in_sum.to(block.dtype)]"""
+_FLASH = """\
+def exact_results(x, in_max, in_sum):
+    row_max = torch.maximum(in_max, x.amax(-1, keepdim=True))
+    terms, rescale = torch.exp(x - row_max[:, :1]), torch.exp(in_max - row_max)
+    row_sum = rescale * in_sum + terms.sum(-1, keepdim=True)
+    return {dst}, row_max, row_sum, {exp_max}"""
+_FLASH_RESULTS = {
+    1: {"dst": "terms / row_sum[:, :1]", "exp_max": "rescale * in_sum / row_sum"},
+    2: {"dst": "terms", "exp_max": "rescale"},
+}
+
+_NORMAL = "2 * torch.randn({shape})"
+_POSITIVE = "0.01 + torch.rand({shape})"
+#: The exercises' inputs, by position, for which not every real number makes sense.
+_DRAWS = {
+    "04_masked_softmax": {1: "torch.rand({shape}).index_fill(-1, torch.tensor(0), 1.0) > 0.3"},
+    "04_backward": {0: "torch.randn({shape}).softmax(-1)"},
+    "05_merge": {1: _POSITIVE, 3: _POSITIVE},
+    "09_overlap": {0: _POSITIVE},
+}
+
+
+def choose(subject: Subject, built: Built, request: Request) -> Check:
+    reference, term_size = _reference(subject, built, request)
+    if "make_inputs" in built.namespace:
+        code = 'def sample_inputs():\n    yield "make_inputs", as_list(make_inputs({}, {}))'
+        inputs = Part("the file's own inputs", code.format(*subject.shape))
+    elif subject.course in FLASH_VERSIONS:
+        stats = built.inputs[1]
+        code = _filled(_BLOCKS, built.inputs[0], stats_shape=stats.shape, stats_dtype=stats.dtype)
+        inputs = Part("a first block and an update", code)
+    elif subject.course == "naive":
+        words = "scores from -3 to 0 only, since it is known to overflow on large ones"
+        inputs = Part(words, _filled(_SMALL_SCORES, built.inputs[0]))
+    elif reference is _SOFTMAX:
+        inputs = Part("random, large and masked scores", _filled(_SCORES, built.inputs[0]))
+    else:
+        inputs = _random_inputs(
+            built, _DRAWS.get(subject.exercise[0], {}) if subject.exercise else {}
+        )
+    return Check(reference, inputs, _tolerance(subject, request, term_size))
+
+
+def _reference(subject: Subject, built: Built, request: Request) -> tuple[Part, str | None]:
+    """The reference, and the source of `term_size` if the exercise has one."""
+    named = request.reference or ("reference" if "reference" in built.namespace else None)
+    if named and named != "softmax":
+        return Part(f"{named} in float64", f"exact_results = {_callable(named, built)}"), None
+    if subject.exercise and subject.exercise[1].reference is not accuracy.reference:
+        name, check = subject.exercise
+        extra = list(built.arguments.values())[3:][: len(check.cases[-1].extra)]
+        code = _source_as("exact_results", check.reference, extra)
+        term_size = check.term_size and _source_as("term_size", check.term_size, extra)
+        return Part(f"the reference of exercise {name} in float64", code), term_size
+    if version := FLASH_VERSIONS.get(subject.course or ""):
+        words = f"the formulas of SoftmaxFlash V{version} in float64"
+        return Part(words, _FLASH.format(**_FLASH_RESULTS[version])), None
+    if subject.course == "add":
+        return Part("x + y in float64", "exact_results = torch.add"), None
+
+    shapes = [each.shape for each in [*built.inputs, *built.outputs]]
+    if len(shapes) != 2 or shapes[0] != shapes[1] or len(shapes[0] or ()) != 2:
+        names = ", ".join(each.name for each in built.inputs)
+        raise ExportError(
+            f"{subject.label} is not a softmax of rows, so the script cannot tell what is right. "
+            f"Add `def reference({names})` to the file, or name a function with --reference."
+        )
+    if not (named or subject.course or subject.exercise):
+        note = f"{subject.label} names no reference, so it is checked as a softmax."
+        print(f"{note} If it is something else, use --reference.", file=sys.stderr)
+    return _SOFTMAX, None
+
+
+def _callable(expression: str, built: Built) -> str:
+    try:
+        tree = ast.parse(expression.strip(), mode="eval")
+        found = eval(compile(tree, "--reference", "eval"), {"torch": torch, **built.namespace})
+    except Exception as error:
+        found = error
+    if not callable(found):
+        raise ExportError(
+            f"The reference {expression!r} is not a function ({found}). Name one of the file's, "
+            'or write one such as "lambda x: x.tanh()".'
+        )
+    return ast.unparse(tree)
+
+
+def _source_as(name: str, function: Callable[..., Any], defaults: list[Any]) -> str:
+    """A check's function or lambda as a `def`, whose last arguments default to `defaults`."""
+    if inspect.isbuiltin(function):
+        return f"{name} = torch.{function.__name__}"
+    code = function.__code__
+    node = next(
+        node
+        for node in ast.walk(ast.parse(Path(code.co_filename).read_text(encoding="utf-8")))
+        if isinstance(node, ast.Lambda | ast.FunctionDef) and node.lineno == code.co_firstlineno
+    )
+    body = [ast.Return(node.body)] if isinstance(node, ast.Lambda) else node.body
+    names = [arg.arg for arg in node.args.args]
+    for position, value in enumerate(defaults, len(names) - len(defaults)):
+        names[position] += f"={value!r}"
+    lines = [f"def {name}({', '.join(names)}):", *(f"    {ast.unparse(each)}" for each in body)]
+    return "\n".join(lines).replace("accuracy.reference(", "torch.nn.Softmax(-1)(")
+
+
+def _filled(template: str, tensor: Parameter, **more: object) -> str:
+    shape = tensor.shape or (1,)
+    sizes = {"shape": ", ".join(map(str, shape)), "n_rows": shape[0], "half": shape[-1] // 2}
+    return template.format(dtype=tensor.dtype, **sizes, **more)
+
+
+def _random_inputs(built: Built, draws: dict[int, str]) -> Part:
+    lines = ["def sample_inputs():", "    inputs = ["]
+    for position, each in enumerate(built.inputs):
+        draw = f"({draws.get(position, _NORMAL)}).to(torch.{{dtype}})"
+        value = repr(each.value) if each.shape is None else _filled(draw, each)
+        lines.append(f"        {value},  # {each.name}")
+    return Part("random inputs", "\n".join([*lines, "    ]", '    yield "random inputs", inputs']))
+
+
+def _tolerance(subject: Subject, request: Request, term_size: str | None) -> Part:
+    head = "def tolerance(exact, dtype, inputs):\n    return "
+    if request.rtol is not None or request.atol is not None:
+        rtol, atol = request.rtol or 0.0, request.atol or 0.0
+        return Part(f"rtol={rtol:g} and atol={atol:g}", f"{head}{rtol!r} * exact.abs() + {atol!r}")
+    if subject.course in ("naive", "safe") and subject.dtype == "float16":
+        words = "1%, relative, plus 2**-24: computed in float16, it cannot meet the accuracy rule"
+        return Part(words, f"{head}0.01 * exact.abs() + 2.0**-24")
+
+    limit = repr(accuracy.FLOAT32_TOLERANCE)
+    rule = inspect.getsource(accuracy.allowed_error).replace("FLOAT32_TOLERANCE", limit)
+    words = f"the accuracy rule ({limit}, relative, in float32; one last place in 16 bits)"
+    code = f"{rule}\n\n{head}allowed_error(exact, dtype)"
+    if term_size:
+        words += f", plus {limit} of the size of the terms that cancel"
+        code = f"{term_size}\n\n\n{code} + {limit} * term_size(*inputs)"
+    return Part(words, code)

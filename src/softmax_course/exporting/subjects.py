@@ -1,0 +1,101 @@
+"""From a name on the command line to a kernel's file, and to the arguments that suit it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from softmax_course import exercises
+from softmax_course.exercises import source
+from softmax_course.exercises.checks import CHECKS, planning
+from softmax_course.exercises.checks.kernel_check import KernelCheck
+from softmax_course.exporting.request import ExportError, Request
+from softmax_kernels import _catalog, _flash
+from softmax_kernels.flash_rules import FLASH_DTYPES, MAX_TILE_COLUMNS
+
+FLASH_VERSIONS = {"flash_v1": 1, "flash_v2": 2}
+#: The files of the lessons that `softmax()` does not offer.
+_OTHER_FILES = ("add", "simt_row", "simd_rows")
+_DEFAULT_SHAPE = (64, 1024)
+_MAX_DEFAULT_ELEMENTS = 2**18
+
+
+@dataclass(frozen=True)
+class Subject:
+    label: str
+    path: Path
+    text: str
+    shape: tuple[int, int]
+    dtype: str
+    settings: Mapping[str, object] = field(default_factory=dict)
+    #: Its name, if it is one of the course's kernels.
+    course: str | None = None
+    #: Its name and its check, if it is an exercise.
+    exercise: tuple[str, KernelCheck] | None = None
+
+
+def find(request: Request) -> Subject:
+    name = request.kernel
+    shape, dtype = request.shape or _DEFAULT_SHAPE, request.dtype or "float32"
+    names = [*(n for n, e in _catalog.CATALOG.items() if e.chip), *FLASH_VERSIONS, *_OTHER_FILES]
+    if name in names:
+        return _course_kernel(name, shape, dtype, request.settings)
+    path = Path(name)
+    try:
+        text = source.read(path)
+    except FileNotFoundError:
+        raise ExportError(
+            f"There is no kernel or file {name!r}. Give the path of a Python file, "
+            f"or one of: {', '.join(names)}."
+        ) from None
+    except (OSError, ValueError) as error:
+        raise ExportError(f"Cannot read {name}: {error}") from None
+
+    if path.stem in names and path.resolve() == _catalog.path_of(path.stem).resolve():
+        return _course_kernel(path.stem, shape, dtype, request.settings)
+    task = exercises.identify(path)
+    if task is None or request.reference:
+        return Subject(path.name, path, text, shape, dtype, request.settings)
+    check = CHECKS[task.name]
+    if isinstance(check, planning.PlanCheck):
+        check = planning._KERNEL
+    if not isinstance(check, KernelCheck):
+        raise ExportError(f"The exercise {task.name} is plain Python, with no kernel to export.")
+    shape = _exercise_shape(task.name, check, request.shape, dtype)
+    return Subject(path.name, path, text, shape, dtype, request.settings, None, (task.name, check))
+
+
+def _course_kernel(
+    name: str, shape: tuple[int, int], dtype: str, settings: Mapping[str, object]
+) -> Subject:
+    file = name
+    if name in _catalog.CATALOG:
+        try:
+            _catalog.check_dtype(name, dtype)
+        except TypeError as error:
+            raise ExportError(str(error)) from None
+    elif dtype not in FLASH_DTYPES:
+        raise ExportError(f"The {name} kernel does not take {dtype}. Export it in float32.")
+    if name in FLASH_VERSIONS:
+        if shape[1] > _flash.MAX_COLUMNS:
+            raise ExportError(f"A block of SoftmaxFlash ends at {_flash.MAX_COLUMNS:,} columns.")
+        file = "flash" if shape[1] <= MAX_TILE_COLUMNS else "flash_wide"
+        settings = {**settings, "version": FLASH_VERSIONS[name]}
+    path = _catalog.path_of(file)
+    return Subject(name, path, source.read(path), shape, dtype, settings, name)
+
+
+def _exercise_shape(
+    name: str, check: KernelCheck, shape: tuple[int, int] | None, dtype: str
+) -> tuple[int, int]:
+    """The shape, held to what the task promises; by default, one of the task's own."""
+    shapes = [(case.n_rows, case.n_cols) for case in check.cases if case.dtype == dtype]
+    if not shapes:
+        dtypes = " or ".join(sorted({case.dtype for case in check.cases}))
+        raise ExportError(f"The exercise {name} is set in {dtypes}, not in {dtype}.")
+    if shape is None:
+        modest = [each for each in shapes if each[0] * each[1] <= _MAX_DEFAULT_ELEMENTS]
+        return max(modest or shapes, key=lambda each: each[0] * each[1])
+    if any(n % multiple for n, multiple in zip(shape, check.multiples, strict=True)):
+        rows, columns = check.multiples
+        raise ExportError(f"In {name}, the shape is a multiple of {rows} x {columns}.")
+    return shape
