@@ -249,3 +249,18 @@ def test_data_can_choose_the_tile():
     y = torch.zeros(32, 16)
     kernel(x.view(16, 16), choice, y)
     assert torch.equal(y.view(4, 8, 16), x[choice])
+
+
+def test_a_helper_that_is_defined_again_takes_effect():
+    @pl.jit
+    def kernel(y: Matrix):
+        y[0, 0] = helper()
+
+    y = torch.zeros(1, 1)
+    for value in (1.0, 2.0):
+
+        def helper(value=value):
+            return value
+
+        kernel(y)
+        assert y.item() == value

@@ -34,6 +34,9 @@ class Site:
 class KernelError(Exception):
     """A mistake in a kernel, or in the way it was called."""
 
+    #: Whether the vendor's toolchain or the chip is known to make up for this mistake.
+    harmless = False
+
     def __init__(
         self, summary: str, sites: Sequence[Site] = (), details: str = "", next_step: str = ""
     ) -> None:

@@ -13,13 +13,14 @@ from npulab.errors import KernelError, KernelWarning
 if TYPE_CHECKING:
     from npulab.trace import Run
 
-_CHOICES = {"faults": ("raise", "warn"), "half_overflow": ("inf", "saturate")}
+_CHOICES = {"faults": ("raise", "warn", "tolerate"), "half_overflow": ("inf", "saturate")}
 
 
 @dataclass(frozen=True)
 class Options:
     #: "warn" reports each fault once and carries on, as far as a chip would.
-    faults: Literal["raise", "warn"] = "raise"
+    #: "tolerate" does so only for those that are harmless on a chip.
+    faults: Literal["raise", "warn", "tolerate"] = "raise"
     #: "saturate" turns a float16 result's infinities into ±65,504, and its NaN into 0.
     half_overflow: Literal["inf", "saturate"] = "inf"
     #: Sets every order that hardware leaves open, such as that of float atomics.
@@ -62,7 +63,7 @@ def fault(error: KernelError) -> None:
     chosen = current()
     if chosen.reword:
         chosen.reword(error)
-    if chosen.faults == "raise":
+    if chosen.faults == "raise" or (chosen.faults == "tolerate" and not error.harmless):
         raise error
     kind = (type(error), error.sites)
     if kind not in chosen._warned:

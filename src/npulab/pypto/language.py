@@ -149,7 +149,8 @@ def struct(name: str = "", /, **fields: _Any) -> _Any:
 
 def make_tuple(**fields: _Any) -> _Any:
     """Named values of any kind, which cannot be assigned to."""
-    return _Namespace(**{name: _numbers.settled(value, name) for name, value in fields.items()})
+    settled = {name: _numbers.settled(value, name) for name, value in fields.items()}
+    return _Namespace(**{"description": "a named tuple", **settled})
 
 
 def inline(function: _Any) -> _Any:

@@ -3,7 +3,6 @@
 import inspect
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial, update_wrapper
 from typing import Any
 
@@ -13,7 +12,7 @@ from npulab.chips import A950
 from npulab.errors import KernelArgumentError, KernelError, UnsupportedError
 from npulab.kernel import Kernel
 from npulab.layout import Layout, Placement, overflow_error
-from npulab.program import Buffer, Let, Program, Var
+from npulab.program import Block, Buffer, Let, Program, Var
 from npulab.pypto.builder import INDEX, Builder, refuse
 from npulab.pypto.declarations import DataType, Extent, Tensor, TensorLayout
 from npulab.pypto.memory import Memory
@@ -43,11 +42,13 @@ def jit(
 
 
 class JitKernel:
-    """Compiled at its first launch. `kernel[stream, cores](*args)`, or `kernel(*args)` for one."""
+    """Launch it as `kernel[stream, cores](*args)`, or as `kernel(*args)` on one core.
+
+    Each launch compiles it again, so an edit to a function that it calls always takes effect.
+    """
 
     def __init__(self, function: Callable[..., Any], arch: Any, auto_mutex: bool) -> None:
         self._source, self._auto_mutex = Source(function), auto_mutex
-        self._compiled: dict[object, tuple[Program, Layout, Var]] = {}
         if arch not in _ARCHES:
             raise UnsupportedError(
                 f"the virtual core runs PyPTO Pro as a 950, not as {arch!r}.",
@@ -78,13 +79,12 @@ class JitKernel:
         build = Builder(self._source.site, self._auto_mutex)
         with build.active():
             params = tuple(map(self._parameter, names, [*args, *[None] * len(names)]))
-            shapes = (param.shape for param in params if isinstance(param, Buffer))
-            key = tuple(n for shape in shapes for n in shape if isinstance(n, int))
-            if key not in self._compiled:
-                self._compiled[key] = self._compile(build, params)
-        program, layout, n_cores = self._compiled[key]
-        body = (Let(n_cores, cores, program.site), *program.body)
-        return _Reworded(replace(program, core_count=cores, body=body), layout, out_idx)
+            body = self._body(build, params)
+        name, site = self._source.tree.name, self._source.site
+        buffers = tuple(slot.buffer for slot in build.slots)
+        body = (Let(build.n_cores, cores, site), *body)
+        program = Program(name, A950, params, buffers, build.core, cores, body, site)
+        return _Reworded(program, _layout(build), out_idx)
 
     def in_order(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Any]:
         signature = inspect.signature(self._source.function)
@@ -123,9 +123,7 @@ class JitKernel:
             shape.append(length if fixed else Var(f"{name}.shape[{axis}]", INDEX))
         return Buffer(name, tuple(shape), str(declared.dtype), "gm", self._source.site)
 
-    def _compile(
-        self, build: Builder, params: tuple[Buffer | Var, ...]
-    ) -> tuple[Program, Layout, Var]:
+    def _body(self, build: Builder, params: tuple[Buffer | Var, ...]) -> Block:
         arguments = {
             each.name: Memory(each) if isinstance(each, Buffer) else Value(each, each.dtype)
             for each in params
@@ -133,10 +131,7 @@ class JitKernel:
         with build.block() as body:
             if Parser(self._source).parse(arguments) is not None:
                 refuse("a kernel cannot return a value.", "store it in one of its tensors.")
-        name, site = self._source.tree.name, self._source.site
-        buffers = tuple(slot.buffer for slot in build.slots)
-        program = Program(name, A950, params, buffers, build.core, 1, tuple(body), site)
-        return program, _layout(build), build.n_cores
+        return tuple(body)
 
 
 class Launcher:
