@@ -7,7 +7,7 @@ call is not enough: `dst` and `exp_max` both mean something else there. The tens
 
 Goal: the right results, with masked blocks anywhere, and no division inside the loop.
 
-Size: 3 lines.
+Size: 2 lines.
 
 Check: softmax-course check exercises/06_v1_to_v2.py
 Stuck? Add `--hint 1` to that command, then `--hint 2`.

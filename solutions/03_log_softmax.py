@@ -68,5 +68,5 @@ def build(n_rows, n_cols, dtype):
 #   cancels.
 # HINT: The result is (x - max) - ln(sum). You need x - max twice, so do not write its exponential
 #   over it.
-# HINT: Subtract in two steps. Near 1,000, float32 steps by 0.00006, so max + ln(sum) would round
+# HINT: Subtract in two steps. Near 30,000, float32 steps by 0.002, so max + ln(sum) would round
 #   away digits that the result needs.

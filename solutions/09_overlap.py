@@ -64,7 +64,6 @@ def build(n_rows, n_cols, dtype, rows=128):
                     if t > 1:
                         T.wait_flag("mte3", "v", slot + 1)  # this slot's last result has left
                     T.tile.div(y_ub[slot, :, :], x_ub[slot, :, :], sum_tile)
-                    T.pipe_barrier("v")
                     if t + 2 < trips:
                         T.set_flag("v", "mte2", 1)
 

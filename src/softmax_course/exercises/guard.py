@@ -20,6 +20,8 @@ STEP_SECONDS = 10.0
 #: Waiting uses no CPU, so the clock has a limit too: a loose one, as the machine may be busy.
 _CLOCK_FACTOR = 12
 _TICK = 0.05
+#: After a `TimeUp`, clean-up code gets this many ticks before the next.
+_TICKS_TO_UNWIND = 10
 _MAX_PRINTED = 2000
 
 
@@ -51,12 +53,16 @@ def time_limit() -> Iterator[None]:
         return
     cpu_end = time.thread_time() + STEP_SECONDS
     clock_end = time.monotonic() + STEP_SECONDS * _CLOCK_FACTOR
-    running = True
+    running, overdue = True, 0
 
     def tick(_: int, frame: FrameType | None) -> None:
+        nonlocal overdue
         if running and (time.thread_time() > cpu_end or time.monotonic() > clock_end):
-            _stop_on_next_line(frame)
-            raise TimeUp
+            overdue += 1
+            if overdue % _TICKS_TO_UNWIND == 1:
+                if overdue > 1:
+                    _stop_on_next_line(frame)
+                raise TimeUp
 
     tracer = sys.gettrace()
     handler = signal.signal(signal.SIGALRM, tick)

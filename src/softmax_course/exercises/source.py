@@ -32,6 +32,8 @@ def read(path: Path) -> str:
     """The file's text with plain newlines, whichever editor saved it."""
     if path.exists() and not path.is_file():
         raise ValueError("this is not a regular file.")
+    if path.suffix.lower() == ".ipynb" and path.exists():
+        raise ValueError("this is a notebook. Put the exercise's code in a .py file.")
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:

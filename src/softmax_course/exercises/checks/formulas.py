@@ -47,6 +47,7 @@ def number(value: Any, source: str) -> float:
     """A learner's answer as a float, whichever library it came from."""
     if isinstance(value, torch.Tensor) and value.numel() == 1:
         value = value.item()
+    value = getattr(value, "value", value)  # T.ceildiv gives TileLang's own kind of integer
     if not isinstance(value, Real):
         what = "None" if value is None else f"a {type(value).__name__}"
         cause = "a `return` is missing." if value is None else ""

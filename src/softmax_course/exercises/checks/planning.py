@@ -124,6 +124,7 @@ _KERNEL = KernelCheck(
 
 class PlanCheck:
     functions = ("build", "plan")
+    kernel = _KERNEL
 
     def __call__(self, submission: Submission) -> str:
-        return replace(_KERNEL, cases=[*_KERNEL.cases, *_own_tests(submission)])(submission)
+        return replace(self.kernel, cases=[*self.kernel.cases, *_own_tests(submission)])(submission)

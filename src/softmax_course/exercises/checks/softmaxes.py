@@ -58,13 +58,8 @@ log_softmax = KernelCheck(
     [
         Case(2, 8, normal(), "random values", "the result should be (x - max) - ln(sum)."),
         Case(2, 8, one_peak, "one value far above the rest", _UNDERFLOW),
-        Case(
-            2,
-            8,
-            rows_apart,
-            "rows near 1,000 and -1,000",
-            "the max is not subtracted; or ln(sum) is added to it first, and loses its digits.",
-        ),
+        Case(2, 8, rows_apart, "rows near 1,000 and -1,000", NO_SHIFT),
+        Case(2, 8, normal(30_000), "values near 30,000", "max + ln(sum) is rounded as one number."),
         Case(3, 130, normal(-20), "a ragged row of negative values", PADDING),
         Case(3, 4096, normal(), "long rows in float16", _TOO_NARROW, "float16"),
         Case(3, 1000, normal(), "bfloat16", _TOO_NARROW, "bfloat16"),

@@ -11,7 +11,7 @@ from softmax_course.exercises.checks.kernel_check import Case, KernelCheck, Tria
 from softmax_course.exercises.checks.softmaxes import softmax_cases
 
 _MAX_BARRIERS = 5
-#: Two-level reductions need 3 reads of UB a thread; a loop over 32 slots, twice, needs 65.
+#: Room for a loop over the warps' 32 slots, twice, but not for one over the row.
 _MAX_ACCESSES_A_THREAD = 100
 
 
