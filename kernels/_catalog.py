@@ -10,6 +10,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from npulab import handover
+
 if TYPE_CHECKING:
     from npulab.kernel import Kernel
 
@@ -88,6 +90,8 @@ def build(kernel: str, n_rows: int, n_cols: int, dtype: object, **tiling: int) -
     check_dtype(kernel, dtype)
     if min(n_rows, n_cols, *(n for name, n in tiling.items() if name.startswith("tile"))) < 1:
         raise ValueError("A kernel needs at least one row and one column, in every tile too.")
+    if kernel != "simt":  # PyPTO Pro has a parser of its own
+        handover.require_mainline("The virtual core")
     return _compiled(kernel, source(kernel), n_rows, n_cols, dtype, **tiling)
 
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from npulab import OperandError, UBOverflowError
+from npulab import OperandError, UBOverflowError, handover
 from npulab.chips import REPEAT_BYTES
 from npulab.numerics import DTYPES
 from npulab.trace import Run
-from softmax_kernels import _catalog, _cpu_launch, _tensors
+from softmax_kernels import _catalog, _cpu_launch, _device, _tensors
 from softmax_kernels._catalog import BRCB_MAX_COLUMNS, CATALOG
 
 
@@ -53,10 +53,15 @@ def softmax(x: Any, dim: int = -1, kernel: str = "auto", out: Any = None) -> Any
 
     The result has the shape, dtype and type of `x`: float16, bfloat16 or float32, with at most
     2**30 elements. "auto" is `brcb` where the row fits it, and `online` otherwise.
+    A tensor on `npu` runs on that chip, where "auto" on a 950 is `tuned`; that path has not been
+    run on hardware.
     """
 
     def execute(name: str, rows: torch.Tensor, result: torch.Tensor) -> None:
-        if name == "cpu":
+        if _device.on_npu(rows):
+            _device.run(name, rows, result)
+        elif name == "cpu":
+            handover.require_mainline("The cpu kernel")
             _cpu_launch.run(rows, result)
         else:
             _catalog.build(name, *_shape(rows), rows.dtype)(rows, out=result)
@@ -106,7 +111,7 @@ def _over_rows(
     moved = (tensor if tensor.ndim else tensor[None]).movedim(dim, -1)
     n_cols = moved.shape[-1]
     if kernel == "auto":
-        kernel = "brcb" if n_cols <= BRCB_MAX_COLUMNS else "online"
+        kernel = _device.automatic(tensor, n_cols)
     _catalog.check_dtype(kernel, _tensors.dtype_name(tensor))
     if tensor.numel() == 0:
         return _tensors.like(x, tensor.new_empty(tensor.shape)) if out is None else out
