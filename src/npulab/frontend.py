@@ -16,7 +16,7 @@ import numpy as np
 import tilelang
 import tilelang.ascend.language as mainline
 from tilelang.ir import get_buffer_span, get_stmt_span
-from tilelang.language.eager.builder import Builder, unwrap_expr
+from tilelang.language.eager.builder import Builder, Ref, unwrap_expr
 from tilelang.language.frame import get_let_value, has_let_value
 from tvm import tirx
 
@@ -42,7 +42,7 @@ from npulab.program import (
     While,
 )
 
-__all__ = ["Parser", "launch_block", "mainline", "parse", "scope_block"]
+__all__ = ["Parser", "launch_block", "mainline", "parse", "scope_block", "variable"]
 
 # Its messages repeat, at length, what our errors say.
 logging.getLogger("tilelang.language.eager.builder").setLevel(logging.CRITICAL + 1)
@@ -78,6 +78,31 @@ def launch_block(n_cores: Any) -> Iterator[Any]:
 
 def scope_block(name: str) -> Any:
     return mainline.attr(0, _SCOPE, name)
+
+
+class _IndexableLoad(tirx.BufferLoad):  # type: ignore[misc]
+    """A variable's value. For the fork a variable is a buffer of one element, so `x[0]` is `x`."""
+
+    __slots__ = ()
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.buffer[index]
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        mainline.buffer_store(self.buffer, value, index)
+
+
+class _Variable(Ref):  # type: ignore[misc]
+    def load(self) -> Any:
+        return _IndexableLoad(self.buffer, [0])
+
+
+def variable(dtype: Any, initial: Any = None) -> Any:
+    """A scalar that can be assigned again."""
+    scalar = _Variable(mainline.alloc_var(dtype)[0])
+    if initial is not None:
+        scalar.store(mainline.cast(initial, dtype))
+    return scalar
 
 
 class Parser:
@@ -202,6 +227,12 @@ class Parser:
             else self._var(param)
             for param in function.params
         )
+        if len(set(params)) < len(params):
+            raise KernelSourceError(
+                "two parameters share one T.Tensor object.",
+                [self.header],
+                next_step="write T.Tensor(shape, dtype) out for each of them.",
+            )
         body = self.block(function.body)
         if self._launch is None:
             raise KernelSourceError(

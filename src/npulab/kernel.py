@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from npulab.chips import A2
 from npulab.core.launch import Launch
 from npulab.core.memory import UNWRITTEN
 from npulab.core.unroll import Unroller
@@ -88,18 +89,23 @@ class Kernel:
     ) -> tuple[Launch, list[torch.Tensor]]:
         expected = [param for param in self.program.params if param not in self._made]
         if len(args) != len(expected):
-            raise self._refuse(
+            error = self._refuse(
                 f"the kernel was given {len(args)} arguments, but takes {len(expected)}.",
                 f"pass ({', '.join(param.name for param in expected)}); "
                 "the kernel makes the tensors in out_idx itself.",
             )
-        given = dict(zip(expected, args, strict=True))
+            # The fork's launcher drops the arguments that are left over.
+            error.harmless = len(args) > len(expected) and self.program.chip is A2
+            if not error.harmless:
+                raise error
+            fault(error)
+        given = dict(zip(expected, args, strict=False))
         if out is not None:
             if not self._outputs:
                 raise self._refuse("this kernel has no out_idx.", "leave `out` out.")
             given[self._outputs[0]] = out
 
-        numbers: dict[Var, Any] = {}
+        numbers: dict[Any, Any] = {}
         tensors: dict[Buffer, torch.Tensor] = {}
         for param, arg in given.items():
             if isinstance(param, Var):
@@ -115,7 +121,8 @@ class Kernel:
             if isinstance(param, Buffer):
                 tensors[param] = self._shaped(param, tensors.get(param), host)
         memory = {param: _bytes(tensor).numpy() for param, tensor in tensors.items()}
-        launch = Launch(self.program, self.layout, memory, numbers, self._outputs, record)
+        sizes = {param: len(raw) for param, raw in memory.items()}
+        launch = Launch(self.program, self.layout, memory, numbers | sizes, self._outputs, record)
         return launch, [tensors[param] for param in self._outputs]
 
     def _number(self, param: Var, arg: Any) -> Any:
@@ -158,13 +165,17 @@ class Kernel:
             tensor = torch.empty(shape, dtype=getattr(torch, param.dtype))
             if current().faults == "warn":
                 _bytes(tensor).fill_(UNWRITTEN)
-        elif tuple(tensor.shape) != shape:
+        elif tuple(tensor.shape) != shape and not self._takes_as_memory(param, tensor, shape):
             raise self._refuse(
                 f"{param.name} has shape {tuple(tensor.shape)}, "
                 f"but the kernel was built for {shape}.",
                 "build the kernel for this shape.",
             )
         return tensor
+
+    def _takes_as_memory(self, param: Buffer, tensor: torch.Tensor, shape: tuple[int, ...]) -> bool:
+        """Whether a tensor of another shape than the declared one may stand in for it."""
+        return False
 
     def _refuse(self, summary: str, next_step: str) -> KernelArgumentError:
         return KernelArgumentError(summary, [self.program.site], next_step=next_step)

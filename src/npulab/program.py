@@ -205,9 +205,11 @@ class Program:
     traits: frozenset[str] = frozenset()
 
 
-#: Trait of a program whose compiler itself orders dependent vector instructions, and the scalar
-#: unit against the other pipes.
-COMPILER_ORDERS = "compiler orders"
+#: Traits of a program. Its C++ compiler orders dependent vector instructions, and the scalar unit
+#: against the other pipes; and its author, who placed no flags, may count on that.
+COMPILER_ORDERS, AUTOMATIC_FLAGS = "compiler orders", "automatic flags"
+#: Trait of a program in which cores 2n and 2n + 1 do the very same.
+TWINS = "twins"
 _NODES = (Op, Sync, Let, Store, For, While, If, Scope, Apply, Load, Region)
 _Node = TypeVar("_Node")
 

@@ -10,18 +10,16 @@ from npulab.program import Buffer, Op, Program, Stmt, buffers_used, walk
 SCRATCH = "tmp_ub"
 #: Traits of an op that has its scratch in a buffer of its own dtype.
 SORT_SCRATCH, TOPK_SCRATCH = "sort scratch", "topk scratch"
+#: Source: asc-devkit, `Vector_logical_arch.md`.
+_PHYSICAL_UB = 192 * 1024
 #: The first and the last statement during which a buffer must keep its contents.
 _Life = tuple[int, int]
 
 
 def place(program: Program, planning: bool) -> tuple[Layout, list[KernelError]]:
     """The UB map, and the overflow that the fork lets pass when planning is off."""
-    scratch = _scratch(program)
-    lives = _lives(program, scratch)
-    declared = [buffer for buffer in program.buffers if not buffer.hidden]
-    added = sorted(dict.fromkeys(scratch.values()), key=lambda buffer: buffer.name)
-    ordered = dict.fromkeys([*declared, *added, *program.buffers])
-    sizes = {buffer: _size(buffer) for buffer in ordered if buffer in lives}
+    lives = _lives(program, _scratch(program))
+    sizes = {buffer: _size(buffer) for buffer in lives}
     capacity = program.chip.ub_capacity
     if planning:
         return Layout(tuple(_reusing(sizes, lives, capacity)), capacity), []
@@ -35,7 +33,14 @@ def place(program: Program, planning: bool) -> tuple[Layout, list[KernelError]]:
         "the vendor's compiler does not check this, and the kernel would run past the end of UB."
     )
     advice = "turn on TL_ASCEND_MEMORY_PLANNING, "
-    return layout, [overflow_error(outside[0].buffer, sizes, capacity, reason, advice)]
+    harmless = layout.ub_bytes <= _PHYSICAL_UB
+    if harmless:
+        reason += (
+            f" That stays within the chip's {_PHYSICAL_UB:,} bytes, but the last are reserved."
+        )
+    error = overflow_error(outside[0].buffer, sizes, capacity, reason, advice)
+    error.harmless = harmless
+    return layout, [error]
 
 
 def _scratch(program: Program) -> dict[Stmt, Buffer]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from npulab.a2.calls import Call
 from npulab.a2.flags import UNTRACKED
-from npulab.frontend import Parser, mainline
+from npulab.frontend import Parser, mainline, variable
 from npulab.layout import Layout, Placement
 from npulab.program import Block, Buffer, Op, Program, map_blocks, rewritten
 
@@ -33,10 +33,7 @@ def alloc_var(dtype: Any, *args: Any, scope: str = "local.var", init: Any = None
         call.choice(name, ("local.var",), "scope")
     if len(values) > 1:
         call.refuse("got two initial values.", "pass one, by position or as `init`.")
-    variable = mainline.alloc_var(dtype)
-    if values:
-        mainline.buffer_store(variable, mainline.cast(values[0], dtype), 0)
-    return variable
+    return variable(dtype, *values)
 
 
 def annotate_address(address_map: Mapping[Any, Any]) -> None:

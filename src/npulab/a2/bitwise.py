@@ -7,7 +7,7 @@ import numpy as np
 
 from npulab.a2.calls import bytes_in
 from npulab.a2.compound import operands, to_the_end
-from npulab.a2.elementwise import flat, unary
+from npulab.a2.elementwise import flat
 from npulab.core.steps import Instruction
 from npulab.numerics import lanewise
 from npulab.program import Pipe
@@ -24,23 +24,26 @@ SHIFT_RIGHT = Instruction("ShiftRight", Pipe.V, lanewise(np.right_shift), "simpl
 # The library makes it of And, Or, Not and And.
 _XOR = Composite("Xor", Pipe.V, lanewise(np.bitwise_xor), "simple", parts=(("simple", 4),))
 
-bitwise_not = unary("bitwise_not", NOT, "dst = ~src0.", _INTEGERS)
 
-
-def _of_two(name: str, instruction: Instruction, *buffers: Any) -> Any:
+def _of_tiles(name: str, instruction: Instruction, *buffers: Any) -> Any:
     call, regions = operands(name, _INTEGERS, *buffers)
     call.same_size(*regions)
     return call.emit(partial(flat, instruction), *regions)
 
 
+def bitwise_not(dst: Any, src0: Any) -> Any:
+    """dst = ~src0."""
+    return _of_tiles("bitwise_not", NOT, dst, src0)
+
+
 def bitwise_and(dst: Any, src0: Any, src1: Any) -> Any:
     """dst = src0 & src1."""
-    return _of_two("bitwise_and", AND, dst, src0, src1)
+    return _of_tiles("bitwise_and", AND, dst, src0, src1)
 
 
 def bitwise_or(dst: Any, src0: Any, src1: Any) -> Any:
     """dst = src0 | src1."""
-    return _of_two("bitwise_or", OR, dst, src0, src1)
+    return _of_tiles("bitwise_or", OR, dst, src0, src1)
 
 
 def bitwise_xor(dst: Any, src0: Any, src1: Any) -> Any:

@@ -1,16 +1,21 @@
 """`jit` and `compile`: from a parsed program to a kernel, by the passes that the fork runs."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from enum import StrEnum
+from math import prod
 from types import SimpleNamespace
 from typing import Any
+
+import torch
 
 from npulab.a2 import addresses, allocation, flags, halving, parallel, pipelining, pitches
 from npulab.a2.simplify import simplified
 from npulab.errors import KernelSourceError, UnsupportedError
 from npulab.kernel import Kernel
-from npulab.program import Program
+from npulab.program import COMPILER_ORDERS, TWINS, Apply, Buffer, Let, Program, Var, rewritten, walk
 
 _TARGETS = ("auto", "ascendc", "pto")
 
@@ -44,6 +49,11 @@ class PassConfigKey(StrEnum):
 
 
 class A2Kernel(Kernel):
+    def _takes_as_memory(self, param: Buffer, tensor: torch.Tensor, shape: tuple[int, ...]) -> bool:
+        """The fork passes only an address, so its users flatten tensors, and declare a limit."""
+        flattened = tensor.numel() == prod(shape) and tensor.ndim != len(shape)
+        return param not in self._made and (flattened or tensor.numel() < prod(shape))
+
     def get_kernel_source(self) -> str:
         """A comment with the UB map. Only the vendor's compiler can make the Ascend C."""
         lines = [f"{self.program.name} runs on the virtual core, which makes no Ascend C."]
@@ -79,6 +89,8 @@ def compile(
             raise KernelSourceError(f"there is no setting {key!r}.", next_step=f"use {names}.")
 
     program, unhalved = halving.halved(func)
+    traits = program.traits if _ignores_vid(program) else program.traits - {TWINS}
+    program = replace(program, traits=traits | {COMPILER_ORDERS})
     program, miscompiled = parallel.vectorised(simplified(program))
     plain = simplified(program)
     program = pipelining.pipelined(plain)
@@ -89,6 +101,25 @@ def compile(
     faults = [*overflows, *unhalved, *miscompiled, *pipelining.faults(plain)]
     faults += pitches.faults(program)
     return A2Kernel(*allocation.with_aliases(program, layout), out_idx, workspace_idx, faults)
+
+
+def _ignores_vid(program: Program) -> bool:
+    """Whether the core's number is only ever used to work out cid."""
+    uses: Counter[Var] = Counter()
+
+    def count(node: Any) -> Any:
+        if isinstance(node, Var):
+            uses[node] += 1
+        elif isinstance(node, Apply) and node.function == "FloorDiv":
+            uses[program.core] -= node.args == (program.core, 2)
+        return node
+
+    rewritten(program.body, count)
+    lets = [stmt for stmt, _ in walk(program.body) if isinstance(stmt, Let)]
+    # A name that is met once is only bound, never read.
+    unread = [let.value for let in lets if uses[let.var] == 1 and isinstance(let.value, Apply)]
+    vids = sum(each.function == "FloorMod" and each.args == (program.core, 2) for each in unread)
+    return uses[program.core] == vids
 
 
 def jit(func: Callable[..., Any] | None = None, **options: Any) -> Any:

@@ -98,7 +98,7 @@ def to_the_end(instruction: Instruction, core: Unroller, out: Tile, *sources: Ti
                 "pass whole buffers.",
             )
         )
-    counted(instruction, core, out, source.size, *sources)
+    counted(instruction, core, out, left, *sources)
 
 
 def sigmoid(dst: Any, src: Any) -> Any:

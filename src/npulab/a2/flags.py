@@ -12,7 +12,7 @@ from npulab.a2.addresses import SCRATCH
 from npulab.errors import Site
 from npulab.layout import Layout
 from npulab.program import (
-    COMPILER_ORDERS,
+    AUTOMATIC_FLAGS,
     Block,
     Buffer,
     For,
@@ -48,7 +48,7 @@ class _Access:
 
 def synchronised(program: Program, layout: Layout) -> Program:
     body = _Inserter(layout, program.chip.event_ids).block(program.body)
-    return replace(program, body=body, traits=program.traits | {COMPILER_ORDERS})
+    return replace(program, body=body, traits=program.traits | {AUTOMATIC_FLAGS})
 
 
 class _Inserter:

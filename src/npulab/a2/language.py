@@ -25,6 +25,7 @@ from npulab.chips import A2 as _A2
 from npulab.core.scalars import FUNCTIONS as _SCALAR_FUNCTIONS
 from npulab.errors import UnsupportedError as _UnsupportedError
 from npulab.numerics import DTYPES as _DTYPES
+from npulab.program import TWINS as _TWINS
 from npulab.program import Program as _Program
 
 __all__ = [
@@ -55,7 +56,7 @@ __all__ = [
 ]
 
 #: These mean the same in the fork and in mainline TileLang, whose own serve.
-_FROM_MAINLINE = {
+FROM_MAINLINE = {
     *("Tensor", "Buffer", "macro", "func_attr", "meta_var", "Parallel", "Persistent"),
     *("vectorized", "loop_break", "clamp", "evaluate", "likely", "nearbyint"),
     *("serial", "unroll", "grid", "If", "Then", "Else", "if_then_else", "cast", "ceildiv"),
@@ -65,7 +66,7 @@ _FROM_MAINLINE = {
     *_DTYPES,
 }
 #: What the fork has and a vector core has not, by the start of each name.
-_OUT_OF_SCOPE = {
+OUT_OF_SCOPE = {
     ("gemm", "mma", "alloc_L", "alloc_fragment", "annotate_layout", "use_swizzle"): (
         "It belongs to the cube (matrix) unit, and the virtual core is a vector core."
     ),
@@ -94,8 +95,9 @@ def Kernel(
         call.refuse("takes one number of blocks on an NPU.", "write T.Kernel(n, is_npu=True).")
     threads = threads[0] if isinstance(threads, list | tuple) and len(threads) == 1 else threads
     call.choice(threads, (None, 1, 2), "threads")
-    if threads == 2:
-        _frontend.Parser.active().traits.add(_TWO_THREADS)
+    # The two vector cores are twins until the compiler finds a use of vid.
+    traits = {None: [_TWINS], 1: [], 2: [_TWINS, _TWO_THREADS]}[threads]
+    _frontend.Parser.active().traits.update(traits)
     with _frontend.launch_block((threads or 2) * blocks[0]) as core:
         yield core // threads if threads else (core // 2, core % 2)
 
@@ -135,12 +137,12 @@ def reinterpret(dtype: Any, value: Any) -> Any:
 
 
 def __getattr__(name: str) -> Any:
-    if name in _FROM_MAINLINE:
+    if name in FROM_MAINLINE:
         return getattr(_frontend.mainline, name)
     if name in tile.__all__:
         raise _UnsupportedError(f"there is no T.{name}.", next_step=f"write T.tile.{name}.")
-    for starts, reason in _OUT_OF_SCOPE.items():
+    for starts, reason in OUT_OF_SCOPE.items():
         if name.startswith(starts):
             summary = f"the virtual core does not support T.{name}."
             raise _UnsupportedError(summary, (), reason, "run this kernel on real hardware.")
-    raise _unsupported(f"T.{name}", [*__all__, *_FROM_MAINLINE])
+    raise _unsupported(f"T.{name}", [*__all__, *FROM_MAINLINE])

@@ -150,6 +150,10 @@ class _Nest:
 
     def _assign(self, store: Store) -> None:
         target, value = Load(store.buffer, store.index), store.value
+        if isinstance(value, Load) and value.buffer.space == store.buffer.space == "ub":
+            tiles = [each.buffer for each in (value, store) if len(each.index) > 1]
+            if len({tile.shape[-1] for tile in tiles}) > 1:
+                raise _StaysScalar
         if self._row:
             value = rewritten(value, self._spread)
         if store.buffer.space == "gm":
@@ -175,9 +179,6 @@ class _Nest:
         if isinstance(value, Apply) and value.function == "Cast":
             value = value.args[0] if _is_element(value.args[0]) else value
         if isinstance(value, Load) and _is_element(value):
-            pitches = {each.buffer.shape[-1] for each in (out, value) if len(each.buffer.shape) > 1}
-            if value.buffer.space == "ub" and len(pitches) > 1:
-                raise _StaysScalar
             self._copy(out, self._box(value) if value.buffer.space == "gm" else self._vector(value))
         elif unary := _unary(value):
             self._emit(partial(elementwise.flat, unary[0]), out, self._vector(unary[1]))

@@ -13,8 +13,10 @@ from npulab.core import instructions as isa
 from npulab.core.steps import Instruction, View
 from npulab.core.tiles import Tile
 from npulab.core.unroll import Unroller
+from npulab.errors import OperandError
 from npulab.numerics import DTYPES, Array, narrow, widen
 from npulab.program import Pipe
+from npulab.settings import fault
 
 #: The chip sorts runs of 32, into records of 8 bytes: a value, then a uint32 index.
 _RUN, _RECORD_BYTES = 32, 8
@@ -66,6 +68,16 @@ def _records(tile: Tile, count: int) -> View:
 
 def _sort(core: Unroller, out: Tile, source: Tile, count: Any, padded: Any, kept: Any) -> None:
     count, padded, kept = map(core.uniform, (count, padded, kept))
+    if padded > source.size:
+        fault(
+            OperandError(
+                f"the sort pads past the end of {source.buffer.name}.",
+                [core.site],
+                f"It sorts {padded:,} elements, a multiple of {_RUN}, and the buffer has "
+                f"{source.size:,}. For T.tile.topk, the vendor's compiler adds up the axes.",
+                f"give it a 1-D buffer whose length is a multiple of {_RUN}.",
+            )
+        )
     if padded > count:
         lowest = constant(-np.inf, source.buffer.dtype)
         core.issue(isa.DUPLICATE, source.at(np.arange(count, padded)), lowest)

@@ -308,7 +308,8 @@ class Unroller:
     def bytes_of(self, buffer: Buffer) -> int:
         if buffer.space == "ub":
             return self.layout.of[buffer].size
-        return prod(self.shape_of(buffer)) * buffer.itemsize
+        # A launch gives each tensor's true size, which can be less than it is declared with.
+        return int(self._values.get(buffer, prod(self.shape_of(buffer)) * buffer.itemsize))
 
 
 def _reads_memory(exprs: tuple[Any, ...]) -> bool:

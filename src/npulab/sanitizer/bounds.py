@@ -1,5 +1,6 @@
 """Accesses that leave a buffer or tensor, or that start off a 32-byte block."""
 
+from math import prod
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from npulab.chips import BLOCK_BYTES
 from npulab.core.steps import Step, View
 from npulab.core.tiles import Tile
-from npulab.errors import MisalignedError, OutOfBoundsError, Site
+from npulab.errors import KernelArgumentError, MisalignedError, OutOfBoundsError, Site
 from npulab.program import Pipe
 from npulab.settings import fault
 
@@ -47,12 +48,25 @@ def check_step(step: Step, core: "Unroller") -> bool:
             (offset.min(), offset.max()) if isinstance(offset, np.ndarray) else (offset,) * 2
         )
         if low < 0 or high + view.reach > core.bytes_of(buffer):
+            _check_tensor_size(step, view, core)
             fault(_outside(step, view, int(low if low < 0 else high), core))
             executable &= buffer.space == "ub" and _inside_ub(view, core)
         # The scalar unit and threads address single elements.
         if buffer.space == "ub" and step.instruction.pipe != Pipe.S and not step.instruction.warps:
             _check_alignment(step, view, core.layout.of[buffer].address)
     return executable
+
+
+def _check_tensor_size(step: Step, view: View, core: "Unroller") -> None:
+    tensor, shape = view.buffer, core.shape_of(view.buffer)
+    given = core.bytes_of(tensor) // tensor.itemsize
+    if tensor.space == "gm" and given < prod(shape):
+        raise KernelArgumentError(
+            f"{tensor.name} has {given:,} elements, but the kernel was built for {shape}.",
+            [step.site],
+            "This line reaches past the end of the tensor that was passed.",
+            "build the kernel for this shape.",
+        )
 
 
 def _inside_ub(view: View, core: "Unroller") -> bool:

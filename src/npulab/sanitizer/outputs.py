@@ -8,7 +8,7 @@ import numpy as np
 from npulab.core.steps import Step, View
 from npulab.errors import OutputClashError, Site, UnwrittenOutputError
 from npulab.numerics import Array
-from npulab.program import Buffer, Program
+from npulab.program import TWINS, Buffer, Program
 from npulab.settings import fault
 
 # A run of consecutive elements is one row of an array with these columns.
@@ -28,9 +28,14 @@ class OutputCheck:
         self._sites: dict[Site, int] = {}
         self._unchecked = 0
         self._writers: object = None
+        self._twins = TWINS in program.traits
+        self._read: set[Buffer] = set()
+        self._written_twice: dict[Buffer, Site] = {}
 
     def see(self, step: Step, cores: Array) -> None:
         view = step.out
+        if self._twins:
+            self._read.update(each.buffer for each in step.reads if each.buffer.space == "gm")
         if view.buffer.space != "gm":
             return
         if cores is not self._writers:
@@ -42,6 +47,10 @@ class OutputCheck:
             self._added_to.add(view.buffer)
             return
         starts, length = _runs_of(view)
+        if self._twins:
+            # Each pair is reported on its own, and then counts as one writer.
+            self._written_twice.setdefault(view.buffer, step.site)
+            cores = cores // 2 * 2
         firsts = np.broadcast_to(view.offset // view.dtype.itemsize, cores.shape)
         runs = np.empty((len(cores), len(starts), 4), np.int64)
         runs[..., _START] = firsts[:, None] + starts
@@ -69,6 +78,8 @@ class OutputCheck:
             merged[:, _END] = reach[np.r_[firsts[1:], len(runs)] - 1]
             merged[:, _CORE] = _SEVERAL
             self._runs[tensor] = [merged]
+        for tensor, site in self._written_twice.items():
+            fault(self._twin_clash(tensor, site))
 
     def check_complete(self, n_cores: int) -> None:
         """Call it after `check_clashes`."""
@@ -96,6 +107,23 @@ class OutputCheck:
     def _element(self, tensor: Buffer, position: int) -> str:
         index = np.unravel_index(position, self._shapes[tensor])
         return f"{tensor.name}[{', '.join(map(str, index))}]"
+
+    def _twin_clash(self, tensor: Buffer, site: Site) -> OutputClashError:
+        harmless = tensor not in self._read
+        outcome = (
+            "They store the same bytes, so a chip only does the work twice."
+            if harmless
+            else f"They also read {tensor.name}, and one may find what the other has written."
+        )
+        error = OutputClashError(
+            f"two cores write the same element of {tensor.name}.",
+            [site],
+            f"The kernel never uses vid, so both vector cores of each AI core run this line on "
+            f"the same elements: vector core 0 and vector core 1, for a start. {outcome}",
+            "give each core its own part. On A2 the index must depend on both cid and vid.",
+        )
+        error.harmless = harmless
+        return error
 
     def _clash(self, tensor: Buffer, first: Array, second: Array) -> OutputClashError:
         sites = list(self._sites)

@@ -12,7 +12,7 @@ import numpy as np
 from npulab.core.steps import Issued, Step, View
 from npulab.errors import FlagError, RaceError
 from npulab.layout import Layout
-from npulab.program import COMPILER_ORDERS, Pipe, Program, Sync
+from npulab.program import AUTOMATIC_FLAGS, COMPILER_ORDERS, Pipe, Program, Sync
 from npulab.settings import fault
 
 _Clock = list[int]
@@ -49,6 +49,8 @@ class RaceCheck:
     def __init__(self, program: Program, layout: Layout) -> None:
         self._chip, self._layout = program.chip, layout
         self._compiler_orders = COMPILER_ORDERS in program.traits
+        self._by_hand = AUTOMATIC_FLAGS not in program.traits
+        self._mended: set[tuple[Pipe, Pipe]] = set()
         self._time = 0
         self._issued: _Clock = [0] * len(Pipe)
         self._finished: list[_Clock] = [[0] * len(Pipe) for _ in Pipe]
@@ -86,16 +88,12 @@ class RaceCheck:
         if buffer.space == "register":
             return
         history = self._history.setdefault(self._layout.spans.get(buffer, buffer), {})
-        finished, latest = self._finished[pipe], None
+        finished, conflicts = self._finished[pipe], []
         for earlier in history.values():
             if (writes or earlier.writes) and earlier.newest > finished[earlier.pipe]:
-                found = self._conflict(earlier, step, view, writes)
-                if found and self._left_to_compiler(earlier.pipe, pipe):
-                    self._hold(pipe, self._clock_after(earlier.pipe, before=earlier.pipe == pipe))
-                elif found and (latest is None or found.time > latest.time):
-                    latest = found
-        if latest:
-            fault(self._race(latest.step, latest.view, latest.writes, step, view, writes))
+                conflicts += filter(None, [self._conflict(earlier, step, view, writes)])
+        if conflicts:
+            self._report(conflicts, step, view, writes)
         if pipe == Pipe.S and not writes:
             return  # the scalar unit has its value before it issues anything more
         own = history.get((pipe, writes))
@@ -117,8 +115,27 @@ class RaceCheck:
                 return other
         return None
 
-    def _left_to_compiler(self, source: Pipe, target: Pipe) -> bool:
-        return self._compiler_orders and (Pipe.S in (source, target) or source == target == Pipe.V)
+    def _report(self, conflicts: list[_Access], step: Step, view: View, writes: bool) -> None:
+        """Blame the latest access: an older one is often ordered by the same missing flag."""
+        target = step.instruction.pipe
+        for other in sorted(conflicts, key=lambda each: -each.time):
+            source = other.step.instruction.pipe
+            if other.number <= self._finished[target][source]:
+                continue
+            on_scalar_or_vector = Pipe.S in (source, target) or source == target == Pipe.V
+            if not (self._compiler_orders and on_scalar_or_vector):
+                fault(self._race(other.step, other.view, other.writes, step, view, writes))
+                return
+            if self._by_hand and (source, target) not in self._mended:
+                self._mended.add((source, target))
+                error = self._race(other.step, other.view, other.writes, step, view, writes)
+                error.details += (
+                    " The Ascend C compiler would add this one itself, but only while its "
+                    "--cce-auto-sync is on."
+                )
+                error.harmless = True
+                fault(error)
+            self._hold(target, self._clock_after(source, before=source == target))
 
     def _address(self, view: View) -> int:
         placement = self._layout.of.get(view.buffer)

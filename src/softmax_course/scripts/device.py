@@ -14,7 +14,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from softmax_course.scripts.ownership import is_learners, package_of
-from softmax_course.scripts.torch_npu import npu
+from softmax_course.scripts.torch_npu import npu, operators
 
 _MARK = "on_virtual_npu"
 
@@ -35,6 +35,7 @@ def virtual_npu() -> Iterator[None]:
     mode = _Redirection()
     additions: list[tuple[Any, str, Any]] = [
         (torch, "npu", npu),
+        (torch.ops, "npu", operators),
         (torch, "set_default_device", mode.set_default_device),
         (torch.Tensor, "npu", lambda tensor, *_, **__: tensor.to(_NPU)),
         (torch.Tensor, "is_npu", property(_on_npu)),

@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from tilelang import DataType
+from tilelang import DataType, tvm
 
 from npulab.a2 import PassConfigKey, compile, jit, language
 from npulab.chips import A2
@@ -11,7 +11,7 @@ from npulab.kernel import Kernel as JITKernel
 from softmax_course.scripts.namespaces import missing, namespace, nothing, refusal
 from softmax_course.scripts.timing import do_bench
 
-__all__ = ["DataType", "JITKernel", "PassConfigKey", "compile", "jit", "language"]
+__all__ = ["DataType", "JITKernel", "PassConfigKey", "compile", "jit", "language", "tvm"]
 #: The release of the fork that the dialect follows.
 __version__ = "0.1.4"
 

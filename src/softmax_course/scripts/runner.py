@@ -35,7 +35,7 @@ class Outcome:
 def run_script(
     script: Path,
     args: Sequence[str] = (),
-    warn: bool = False,
+    faults: str = "raise",
     on_run: Callable[[Run], None] | None = None,
 ) -> Outcome:
     """Run it in this process, print what went wrong, and leave torch and `sys` as they were."""
@@ -44,7 +44,7 @@ def run_script(
         _as_main(script, args) as main,
         _plain_warnings(outcome.warnings),
         _errors_noted() as noted,
-        npulab.options(faults="warn" if warn else "raise", on_run=on_run),
+        npulab.options(faults=faults, on_run=on_run),
         device.virtual_npu(),
         imports.redirected(),
     ):

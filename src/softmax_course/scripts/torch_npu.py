@@ -54,11 +54,17 @@ npu = namespace(
 )
 
 
-def __getattr__(name: str) -> Any:
-    if name.startswith("npu_"):
-        return refusal(
-            f"torch_npu.{name}",
-            "It is one of CANN's own operators, which need a real chip.",
-            "compute the reference with plain torch.",
-        )
-    raise missing(f"torch_npu.{name}")
+def _operator(name: str) -> Any:
+    if not name.startswith("npu_"):
+        raise missing(f"torch_npu.{name}")
+    return refusal(
+        f"torch_npu.{name}",
+        "It is one of CANN's own operators, which need a real chip.",
+        "compute the reference with plain torch.",
+    )
+
+
+__getattr__ = _operator
+#: `torch.ops.npu` has the same operators.
+operators = namespace("torch.ops.npu")
+vars(operators)["__getattr__"] = _operator

@@ -1,0 +1,130 @@
+"""`run --report`: one HTML page, with nothing to fetch, about every kernel that a script built."""
+
+import base64
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from html import escape
+from typing import Any
+from unittest.mock import patch
+
+import matplotlib as mpl
+import matplotlib.pyplot as plt
+from matplotlib.figure import Figure
+
+from npulab import KernelError
+from npulab.kernel import Kernel
+from npulab.layout import Layout
+from npulab.program import Program
+from npulab.trace import Run
+from softmax_course import plots
+from softmax_course.scripts.runner import Outcome
+
+#: Figures take a second each, so a script that builds more kernels gets text for the rest.
+_MAX_DRAWN = 24
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1f2328; max-width: 62rem; margin: 2rem auto;
+       padding: 0 1rem; }
+h2 { border-top: 1px solid #d0d7de; padding-top: 1rem; margin-top: 2rem; }
+pre { background: #f6f8fa; padding: .8rem 1rem; overflow-x: auto; font-size: 13px; }
+pre.fault { background: #fff1f0; border-left: 4px solid #cf222e; }
+pre.warning { background: #fff8e6; border-left: 4px solid #bf8700; }
+img { max-width: 100%; }
+summary { cursor: pointer; }
+"""
+
+
+@dataclass(eq=False)
+class _Entry:
+    program: Program
+    layout: Layout
+    launches: int = 0
+    first_run: Run | None = None
+
+
+class Report:
+    def __init__(self, script_name: str) -> None:
+        self._script_name = script_name
+        self._entries: dict[Program, _Entry] = {}
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Note each kernel as it is built, since one that a fault stops never finishes a run."""
+        build = Kernel.__init__
+
+        def note(kernel: Kernel, program: Program, layout: Layout, *args: Any, **kw: Any) -> None:
+            self._entries.setdefault(program, _Entry(program, layout))
+            build(kernel, program, layout, *args, **kw)
+
+        with patch.object(Kernel, "__init__", note):
+            yield
+
+    def add_run(self, run: Run) -> None:
+        entry = self._entries.setdefault(run.program, _Entry(run.program, run.layout))
+        entry.launches += 1
+        if entry.first_run is None and entry in list(self._entries.values())[:_MAX_DRAWN]:
+            entry.first_run = replace(run, output=None)
+
+    def html(self, outcome: Outcome) -> str:
+        name = escape(self._script_name)
+        verdict = "passed" if outcome.status == 0 else f"failed, with exit status {outcome.status}"
+        parts = [
+            f"<h1>{name}</h1>",
+            f"<p>The script {verdict}. Kernels: {len(self._entries)}. Faults: "
+            f"{len(outcome.errors)}. Warnings: {len(outcome.warnings)}. It ran on the virtual "
+            "core, so cycle counts are modelled, not measured on a chip.</p>",
+            *_faults(outcome.errors, outcome.warnings, outcome.crash),
+        ]
+        for number, entry in enumerate(self._entries.values(), 1):
+            parts += _section(number, entry)
+        return (
+            '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
+            '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+            f"<title>{name} on the virtual core</title>\n<style>{_STYLE}</style>\n</head>\n<body>\n"
+            + "\n".join(parts)
+            + "\n</body>\n</html>\n"
+        )
+
+
+def _faults(errors: list[KernelError], warnings: list[str], crash: str) -> Iterator[str]:
+    if errors or warnings or crash:
+        yield "<h2>Faults</h2>"
+    yield from (_block(error.report, "fault") for error in errors)
+    if crash:
+        yield _block(crash, "fault")
+    yield from (_block(warning, "warning") for warning in warnings)
+
+
+def _section(number: int, entry: _Entry) -> Iterator[str]:
+    program, run = entry.program, entry.first_run
+    yield f"<h2>Kernel {number}: {escape(program.name)}</h2>"
+    place = escape(f"Defined on {program.site}, for the chip {program.chip.name}.")
+    yield f"<p>{place} Finished launches: {entry.launches}.</p>"
+    yield "<h3>UB map</h3>"
+    if number <= _MAX_DRAWN:
+        yield _image("UB map", plots.ub_map, {program.name: entry})
+    yield _block(str(entry.layout))
+    yield "<h3>Timeline</h3>"
+    if run is None or not run.n_cores:
+        too_many = f"Only the first {_MAX_DRAWN} kernels are drawn."
+        yield f"<p>{too_many if number > _MAX_DRAWN else 'No core finished this kernel.'}</p>"
+        return
+    yield f"<p>The first launch, on {run.n_cores:,} vector cores: {run.cycles:,.0f} cycles.</p>"
+    yield _image("Timeline of the busiest vector core's first block", plots.timeline, run, blocks=1)
+    yield f"<details><summary>In numbers</summary>{_block(run.timeline.report())}</details>"
+
+
+def _block(text: str, kind: str = "plain") -> str:
+    return f'<pre class="{kind}">{escape(text)}</pre>'
+
+
+def _image(description: str, plot: Any, *args: Any, **kwargs: Any) -> str:
+    # A learner's names are text, never mathematics.
+    with mpl.rc_context({"text.parse_math": False}):
+        figure: Figure = plot(*args, **kwargs)
+        png = io.BytesIO()
+        figure.savefig(png, format="png", dpi=110)
+    plt.close(figure)
+    data = base64.b64encode(png.getvalue()).decode()
+    return f'<img alt="{escape(description)}" src="data:image/png;base64,{data}">'

@@ -1,0 +1,1 @@
+"""Runs other people's scripts on the virtual core, and tabulates what happens."""

@@ -1,0 +1,87 @@
+"""`python -m tools.field PATH...` runs scripts, or folders of them, and prints a Markdown table."""
+
+import argparse
+import json
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+from npulab.chips import whole_blocks
+from tools.field.trial import Build, Trial, trial
+from tools.vendor.emulator import run_script
+from tools.vendor.parse import summarise
+
+
+def scripts_in(paths: list[Path]) -> Iterator[Path]:
+    for path in paths:
+        found = sorted(path.rglob("*.py")) if path.is_dir() else [path]
+        yield from (each for each in found if each == path or "T.Kernel" in each.read_text())
+
+
+def judge(script: Path, time_limit: float, log: Path) -> tuple[str, Trial]:
+    """The strictest way of running under which the script passes its own checks."""
+    result = trial(script, "tolerate", time_limit, log)
+    if result.passed:
+        return "passes with --tolerant" if result.let_pass else "passes", result
+    if result.ending != "out of time":
+        result = trial(script, "warn", time_limit, log)
+    return "passes with --warn" if result.passed else "fails", result
+
+
+def vendors_ub_bytes(builds: list[Build], folder: Path) -> list[int | None]:
+    """Each kernel's UB bytes from the vendor's compiler, whose Ascend C is left in `folder`."""
+    for stale in folder.glob("[0-9]*.cpp"):
+        stale.unlink()
+    (folder / "calls.json").write_text(json.dumps([asdict(build) for build in builds]))
+    run_script(Path(__file__).with_name("guest.py"), str(folder), capture=False)
+    sources = [folder / f"{number}.cpp" for number in range(len(builds))]
+    return [
+        whole_blocks(summarise((), source.read_text()).ub_bytes) if source.exists() else None
+        for source in sources
+    ]
+
+
+def print_ub_table(builds: list[Build], folder: Path) -> None:
+    theirs = vendors_ub_bytes(builds, folder)
+    print("\n| Script | Kernel | UB bytes here | The vendor's |\n|---|---|---|---|")
+    for build, size in zip(builds, theirs, strict=True):
+        vendors = "not compiled" if size is None else f"{size:,}"
+        print(f"| {Path(build.file).name} | {build.factory} | {build.ub_bytes:,} | {vendors} |")
+    compared = [(b, size) for b, size in zip(builds, theirs, strict=True) if size is not None]
+    equal = sum(build.ub_bytes == size for build, size in compared)
+    n_scripts = len({build.file for build, _ in compared})
+    print(f"\nEqual: {equal} of {len(compared)} kernels, from {n_scripts} scripts.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m tools.field", description=__doc__)
+    parser.add_argument("paths", nargs="+", type=Path, metavar="PATH")
+    parser.add_argument("--time-limit", type=float, default=600, help="seconds for each run")
+    parser.add_argument("--logs", type=Path, help="keep each script's output in this folder")
+    parser.add_argument("--ub", action="store_true", help="compare UB with the vendor's compiler")
+    args = parser.parse_args()
+    if missing := [str(path) for path in args.paths if not path.exists()]:
+        parser.error(f"no such file or folder: {', '.join(missing)}")
+
+    verdicts: Counter[str] = Counter()
+    builds: list[Build] = []
+    with tempfile.TemporaryDirectory() as scratch:
+        logs = (args.logs or Path(scratch)).absolute()
+        logs.mkdir(parents=True, exist_ok=True)
+        print("| Script | Result | Reports | Seconds |\n|---|---|---|---|", flush=True)
+        for script in scripts_in(args.paths):
+            name = f"{script.absolute().parent.name}/{script.name}"
+            verdict, result = judge(script, args.time_limit, logs / f"{name.replace('/', '.')}.log")
+            verdicts[verdict] += 1
+            builds += result.builds
+            reports = ", ".join(filter(None, [*result.let_pass, result.ending]))
+            print(f"| {name} | {verdict} | {reports} | {result.seconds:.0f} |", flush=True)
+        print("\n" + "; ".join(f"{verdict}: {n}" for verdict, n in verdicts.items()), flush=True)
+        if args.ub:
+            print_ub_table(builds, logs)
+
+
+if __name__ == "__main__":
+    main()

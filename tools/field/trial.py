@@ -1,0 +1,101 @@
+"""One script's run, in a process of its own."""
+
+import functools
+import json
+import multiprocessing
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from softmax_course.scripts import fork
+from softmax_course.scripts.runner import run_script
+
+_BUILDS_KEPT = 3
+
+
+@dataclass(frozen=True)
+class Build:
+    """One call of a script's kernel factory, and the UB that its kernel takes here."""
+
+    file: str
+    factory: str
+    args: list[Any]
+    kwargs: dict[str, Any]
+    ub_bytes: int
+
+
+@dataclass
+class Trial:
+    passed: bool
+    #: The kinds of fault that were let pass, and the first line of what stopped the script.
+    let_pass: list[str] = field(default_factory=list)
+    ending: str = ""
+    builds: list[Build] = field(default_factory=list)
+    seconds: float = 0
+
+
+def trial(script: Path, faults: str, time_limit: float, log: Path) -> Trial:
+    # Forking spares each script the import of TileLang.
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    child = context.Process(target=lambda: sender.send(_run(script, faults, log)))
+    start = time.monotonic()
+    child.start()
+    sender.close()
+    try:
+        answered = receiver.poll(time_limit)
+        result = receiver.recv() if answered else Trial(False, ending="out of time")
+    except EOFError:
+        result = Trial(False, ending="the process died")
+    finally:
+        child.kill()
+        child.join()
+    result.seconds = time.monotonic() - start
+    return result
+
+
+def _run(script: Path, faults: str, log: Path) -> Trial:
+    builds: list[Build] = []
+    vars(fork)["jit"] = functools.partial(_noting_jit, fork.jit, builds)
+    script = script.resolve()
+    with log.open("w") as output, tempfile.TemporaryDirectory() as folder:
+        os.dup2(output.fileno(), 1)
+        os.dup2(output.fileno(), 2)
+        os.chdir(folder)
+        outcome = run_script(script, faults=faults)
+    kinds = {text.partition(":")[0] for text in outcome.warnings}
+    endings = [error.report.splitlines()[0] for error in outcome.errors]
+    ending = next(iter(endings + outcome.crash.splitlines()[-1:]), "")
+    let_pass = sorted(kind for kind in kinds if kind.endswith("Error"))
+    return Trial(outcome.status == 0, let_pass, ending, builds)
+
+
+def _noting_jit(jit: Any, builds: list[Build], function: Any = None, **options: Any) -> Any:
+    def decorate(factory: Callable[..., Any]) -> Callable[..., Any]:
+        build = jit(factory, **options)
+
+        @functools.wraps(build)
+        def noting(*args: Any, **kwargs: Any) -> Any:
+            kernel, file = build(*args, **kwargs), factory.__code__.co_filename
+            call = Build(file, factory.__qualname__, list(args), kwargs, kernel.layout.ub_bytes)
+            seen = [each for each in builds if each.factory == call.factory]
+            if len(seen) < _BUILDS_KEPT and call not in seen and _can_repeat(call):
+                builds.append(call)
+            return kernel
+
+        return noting
+
+    return decorate(function) if function else decorate
+
+
+def _can_repeat(call: Build) -> bool:
+    """Whether another process could make the same call."""
+    try:
+        json.dumps([call.args, call.kwargs])
+    except TypeError:
+        return False
+    return call.factory.isidentifier()
