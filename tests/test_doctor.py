@@ -60,7 +60,7 @@ def test_a_torch_npu_without_cann_no_compiler_and_no_home_are_each_explained(sit
     assert (status, unwell) == (1, {"caches": "note", "compiler": "note", "torch_npu": "problem"})
     assert "breaks `import torch`" in said and "libhccl.so" in said
     assert f"{probes.AUTOLOAD}=0" in said and "apt install g++" in said
-    assert "ran on the virtual core" in said
+    assert "ran on the virtual core" in said and "cannot write to ~/.tilelang/cache" in said
 
 
 def test_a_torch_npu_that_is_switched_off_is_only_a_note(site):

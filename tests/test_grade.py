@@ -67,7 +67,7 @@ class Case:
 
 
 CLASS = {
-    "sleeps": Case({FILE: "import time; time.sleep(100)"}, "failed: The code does not finish"),
+    "sleeps": Case({FILE: "import time; time.sleep(1000)"}, "failed: The code does not finish"),
     "right": Case({FILE: RIGHT}),
     "wrong": Case({FILE: WRONG}, "failed: ."),
     "untouched": Case({FILE: STARTER}, "unsolved$"),
@@ -261,7 +261,10 @@ def test_a_class_of_forty_on_the_whole_course(tmp_path):
     others = [name for name in tasks() if name != NAME]
     hand_in(tmp_path / "class", others)
     done = subprocess.run(
-        [*COMMAND, tmp_path / "class"], env=environment(tmp_path), capture_output=True, check=True
+        [*COMMAND, tmp_path / "class", "--time-limit", "10"],
+        env=environment(tmp_path),
+        capture_output=True,
+        check=True,
     )
     print(done.stderr.decode().splitlines()[-1])
     rows = rows_of(done.stdout)

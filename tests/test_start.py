@@ -62,7 +62,8 @@ def test_every_link_in_the_lessons_and_docs_leads_somewhere(mine):
         for link in re.findall(r'(?:\]\(|href=")([\w./-]+\.[a-z]+)[#)"]', text)
     ]
     assert len(links) > 10
-    assert [(path.name, link) for path, link in links if not (path.parent / link).exists()] == []
+    broken = [f"{path.name}: {link}" for path, link in links if not (path.parent / link).exists()]
+    assert not broken, "\n".join(broken)
 
 
 def test_an_edit_of_a_started_kernel_is_what_runs(mine, monkeypatch):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 VARIABLE = "TILELANG_CACHE_DIR"
 DEFAULT = "~/.tilelang/cache"
+_STAND_IN = "npulab-stand-in-"
 
 
 def can_write(folder: str) -> bool:
@@ -20,8 +21,14 @@ def can_write(folder: str) -> bool:
         return False
 
 
+def chosen_by_user() -> str | None:
+    """The variable's value, unless this process or a parent has set it to a temporary folder."""
+    value = os.environ.get(VARIABLE)
+    return None if value and Path(value).name.startswith(_STAND_IN) else value
+
+
 def replace_if_read_only() -> None:
     """Give TileLang a temporary folder. Nothing is lost: the virtual core caches nothing there."""
     if VARIABLE not in os.environ and not can_write(DEFAULT):
-        folder = os.environ[VARIABLE] = tempfile.mkdtemp(prefix="tilelang-")
+        folder = os.environ[VARIABLE] = tempfile.mkdtemp(prefix=_STAND_IN)
         atexit.register(shutil.rmtree, folder, ignore_errors=True)

@@ -63,9 +63,9 @@ def packages() -> Finding:
 
 
 def caches() -> Finding:
-    chosen = os.environ.get("TILELANG_CACHE_DIR")  # before importing npulab sets it
-    from npulab.cache_folder import DEFAULT, VARIABLE, can_write
+    from npulab.cache_folder import DEFAULT, VARIABLE, can_write, chosen_by_user
 
+    chosen = chosen_by_user()
     tilelang = DEFAULT if chosen is None else chosen.split(os.pathsep)[0]
     if chosen is not None and not (tilelang and can_write(tilelang)):
         text = f"{VARIABLE} is {chosen!r}, which cannot be written to"
@@ -128,23 +128,24 @@ def _npu_advice(error: BaseException) -> str:
 
 
 def tilelang_imports() -> Finding:
+    from npulab.handover import ToolchainError, fork_is_installed
+
     spec = find_spec("tilelang")
     if spec is None or spec.origin is None:
         return Finding("problem", "not installed", REINSTALL)
-    # The fork has the same import name, and cannot be imported without CANN: go by its files.
     folder = Path(spec.origin).parent
-    has_950 = (folder / "ascend" / "__init__.py").is_file()
-    if (folder / "language" / "ascend_tile.py").is_file():
-        what = "a mix of mainline and the A2 fork" if has_950 else "the A2 fork"
+    try:
+        is_fork = fork_is_installed()
+    except ToolchainError as error:
+        return Finding("problem", f"a mix of mainline and the A2 fork, at {folder}", str(error))
+    if is_fork:
         advice = (
-            "The course needs mainline TileLang, and the fork, tilelang-ascend, takes its import "
-            "name. Keep the fork in an environment of its own, for exported scripts, and off "
-            f"PYTHONPATH here. {REINSTALL}"
+            "The fork runs kernels only on a chip. The lessons need mainline TileLang, which has "
+            "the same import name, so give each its own environment: see docs/real-hardware.md."
         )
-        return Finding("problem", f"{what}, at {folder}", advice)
-    if not has_950:
+        return Finding("problem", f"the A2 fork, at {folder}", advice)
+    if not (folder / "ascend" / "__init__.py").is_file():
         return Finding("problem", f"mainline with no Ascend backend, at {folder}", REINSTALL)
-    import_module("npulab")  # first, to find TileLang a cache folder
     version = import_module("tilelang").__version__
     return Finding("ok", f"{version} imports: mainline, not the A2 fork")
 
