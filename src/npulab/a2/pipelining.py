@@ -7,7 +7,7 @@ to a later one gets several versions, which the passes use in turn.
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 from npulab.a2.simplify import simplified
@@ -16,7 +16,6 @@ from npulab.chips import BLOCK_BYTES
 from npulab.core import scalars
 from npulab.errors import KernelError, MisalignedError, OperandError
 from npulab.program import (
-    Apply,
     Block,
     Buffer,
     Expr,
@@ -28,18 +27,14 @@ from npulab.program import (
     Pipe,
     Program,
     Region,
-    Scope,
     Stmt,
     Store,
-    Sync,
     Var,
-    While,
     buffers_used,
     map_blocks,
+    rewritten,
     walk,
 )
-
-_NODES = (Op, Sync, Let, Store, For, While, If, Scope, Apply, Load, Region)
 
 
 def pipelined(program: Program) -> Program:
@@ -161,20 +156,16 @@ def _integer(function: str, a: Expr, b: Expr) -> Expr:
     return scalars.apply(function, "int32", a, b)
 
 
-def _with_versions(node: Any, versioned: Mapping[Buffer, Buffer], index: Var) -> Any:
+def _with_versions(block: Block, versioned: Mapping[Buffer, Buffer], index: Var) -> Block:
     """A copy in which every access to one of these buffers picks the version for this pass."""
-    if type(node) is tuple:
-        return tuple(_with_versions(each, versioned, index) for each in node)
-    if not isinstance(node, _NODES):
-        return node
-    changes = {
-        f.name: _with_versions(getattr(node, f.name), versioned, index) for f in fields(node)
-    }
-    if isinstance(node, Region | Load | Store) and node.buffer in versioned:
-        buffer = changes["buffer"] = versioned[node.buffer]
+
+    def pick(node: Any) -> Any:
+        if not isinstance(node, Region | Load | Store) or node.buffer not in versioned:
+            return node
+        buffer = versioned[node.buffer]
         version = _integer("FloorMod", index, buffer.shape[0])
         if isinstance(node, Region):
-            changes |= {"start": (version, *changes["start"]), "extent": (1, *changes["extent"])}
-        else:
-            changes["index"] = (version, *changes["index"])
-    return replace(node, **changes)
+            return Region(buffer, (version, *node.start), (1, *node.extent))
+        return replace(node, buffer=buffer, index=(version, *node.index))
+
+    return rewritten(block, pick)
