@@ -116,6 +116,7 @@ def test_an_unknown_name_gets_a_suggestion():
         (b"x = " + b"(" * 5000, "failed", "SyntaxError on line 1"),
         (b"return 1", "failed", "SyntaxError on line 1"),
         ("x = 1\nprint（x）".encode(), "failed", "Latin keyboard"),
+        (b"\x1b[32mx = 1", "failed", r"\x1b[32mx = 1"),
         (b"x = 1", "failed", "no function `build`"),
     ],
     ids=lambda value: str(value)[:20],
@@ -271,6 +272,12 @@ def test_an_answer_from_elsewhere_does_not_pass(check, code, reason):
     setup = "\nimport torch\nfrom dataclasses import replace\nwrong = build\n"
     result = check(WRONG + setup + textwrap.dedent(code))
     assert result.status == "failed" and reason in result.reason
+
+
+def test_a_copy_of_the_courses_kernels_is_the_courses_too(tmp_path, check):
+    shutil.copytree(ROOT / "kernels", tmp_path / "kernels")
+    result = check(f"import runpy\nbuild = runpy.run_path('{tmp_path}/kernels/scalar.py')['build']")
+    assert "the course's own scalar.py" in result.reason
 
 
 def test_a_home_made_instruction_does_not_pass(check):

@@ -36,7 +36,7 @@ class Sheet:
             summary = f"<summary>Hint {number} of {len(task.hints)}</summary>"
             hints = f"<details>{summary}{_paragraph(hint)}{hints}</details>"
         paragraphs = "".join(map(_paragraph, task.text))
-        head = f"<p><b>{link}: {escape(task.title)}</b></p>"
+        head = f"<p><b>{link}: {_with_code(task.title)}</b></p>"
         return f"{head}<blockquote>{paragraphs}{hints}</blockquote>"
 
 
@@ -101,7 +101,8 @@ def _path(task: Task) -> Path:
 
 
 def _paragraph(text: str) -> str:
-    if text.startswith(" "):
-        return f"<pre>{escape(text)}</pre>"
-    with_code = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
-    return f"<p>{with_code}</p>"
+    return f"<pre>{escape(text)}</pre>" if text.startswith(" ") else f"<p>{_with_code(text)}</p>"
+
+
+def _with_code(text: str) -> str:
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))

@@ -1,5 +1,6 @@
 """What a check finds."""
 
+import re
 import textwrap
 from dataclasses import dataclass
 from typing import Literal
@@ -24,7 +25,9 @@ class Result:
 
     def __str__(self) -> str:
         head = f"{self.name}: {self.status}. {self.reason}".rstrip()
-        return "\n".join([head, *textwrap.indent(self.details, "    ").splitlines()])
+        report = "\n".join([head, *textwrap.indent(self.details, "    ").splitlines()])
+        # It quotes the learner's text, which must not steer a terminal.
+        return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda c: ascii(c[0])[1:-1], report)
 
 
 class Rejected(Exception):

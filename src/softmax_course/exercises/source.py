@@ -43,7 +43,7 @@ def read(path: Path) -> str:
             text = data.decode(encoding).lstrip("\ufeff").rstrip("\0\x1a")
             if "\0" not in text:
                 return re.sub(r"\r+\n|\r", "\n", text)
-    raise ValueError("this is not a text file. Save the exercise as plain text, in UTF-8.")
+    raise ValueError("it holds NUL bytes, so it is not a text file. Save it as plain UTF-8 text.")
 
 
 def _encodings(data: bytes) -> Iterator[str]:
