@@ -86,7 +86,7 @@ def record(name: str, folder: Path = FOLDER) -> Record:
 
 
 def ascend_c(name: str, *args: object, body_only: bool = False, folder: Path = FOLDER) -> str:
-    """The Ascend C of a kept case, such as `ascend_c("safe", 32, 1024, "float32")`."""
+    """The Ascend C of a kept case, such as `ascend_c("safe", 256, 1024, "float32")`."""
     kernel = record(name, folder)
     case = kernel.case(*args)
     if case.refusal:
