@@ -161,7 +161,7 @@ def _checked_state(
     dtype = chosen.pop()
     shape = (*block.shape[:-1], BLOCK_BYTES // FLASH_DTYPES[dtype])
     if not given:
-        zeros = torch.zeros(shape, dtype=getattr(torch, dtype), device=block.device)
+        zeros = block.new_zeros(shape, dtype=getattr(torch, dtype))
         return torch.full_like(zeros, -torch.inf), zeros
     for name, statistic in given.items():
         _check_statistic(name, statistic, shape)

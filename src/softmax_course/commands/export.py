@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import io
 import math
 import re
 import sys
@@ -46,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="without out_idx, how many of the last tensors are outputs (default: 1)",
     )
     for name, kind in (("--rtol", "a relative"), ("--atol", "an absolute")):
-        own.add_argument(name, type=_tolerance, help=f"{kind} tolerance, for the accuracy rule's")
+        own.add_argument(name, type=_tolerance, help=f"{kind} tolerance, in place of the rule")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -69,8 +70,9 @@ def run(args: argparse.Namespace) -> int:
     except ExportError as error:
         print(error, file=sys.stderr)
         return 2
-    sys.stdout.flush()
-    sys.stdout.buffer.write(script.encode())  # Python reads source as UTF-8, whatever the locale
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as Python will read it, whatever the locale
+    print(script, end="")
     return 0
 
 

@@ -1,4 +1,4 @@
-"""One file from several: the vendor's imports for ours, and what is used of the others pasted in."""
+"""One file from several: with the vendor's imports, and what it uses of the others pasted in."""
 
 import ast
 import sys
