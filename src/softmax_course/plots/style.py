@@ -19,11 +19,12 @@ KERNEL_STYLES = {
     "flash_v1": ("#8C564B", "<"),
     "flash_v2": ("#17A2B8", ">"),
     "simt": ("#56B4E9", "P"),
+    "staged": ("#A6761D", "d"),
     "pipelined": ("#7A9A01", "h"),
     "tuned": ("#000000", "*"),
     "cpu": ("#B15928", "p"),
 }
-_OTHERS = [("#555555", "."), ("#999999", "+"), ("#A6761D", "1"), ("#1B9E77", "2")]
+_OTHERS = [("#555555", "."), ("#999999", "+"), ("#5E81AC", "1"), ("#1B9E77", "2")]
 
 
 def look(label: str, position: int = 0) -> dict[str, Any]:
