@@ -70,7 +70,7 @@ def names_on(pipe, run):
             ["Broadcast", "Broadcast", "Mul"],
             4,
         ),
-        (lambda a, b, v, i, j: T.exp(a[i, j] - b[i, j]), (A - B).exp(), [], 0),
+        (lambda a, b, v, i, j: 2.0 - a[i, j], 2 - A, [], 0),
         (
             lambda a, b, v, i, j: T.if_then_else(a[i, j] > 1, j, b[i, j]),
             torch.where(A > 1, torch.arange(64), B),
@@ -107,6 +107,12 @@ def test_a_parallel_loop_that_the_fork_miscompiles_is_reported():
         in_parallel(lambda a, b, v, i, j: a[i, 63 - j] + b[i, j])
 
 
+def test_exp_of_an_expression_runs_with_a_warning_that_the_fork_refuses_it():
+    with pytest.warns(npulab.KernelWarning, match="refuses T.exp"):
+        kernel = in_parallel(lambda a, b, v, i, j: T.exp(a[i, j] - b[i, j]))
+    torch.testing.assert_close(kernel(A, B), (A - B).exp())
+
+
 def test_parallel_has_at_most_two_axes():
     @T.macro
     def body(a, b, line, c):
@@ -128,10 +134,12 @@ def test_variables_and_scalar_reads_and_writes():
                 if a[i, j] > 1:
                     count += 1
                 total = total + a[i, j]
-                zero[0] -= 1
+                zero -= 1
                 c[i, j] = total + count + zero
 
-    expected = B[0, :8, None] + A.cumsum(1) + 10 + (A > 1).cumsum(1) - torch.arange(1, 65)
+    # Only `total` starts afresh in each row: the fork sets a constant once.
+    carried = 10 + (A > 1).flatten().cumsum(0) - torch.arange(1, 513)
+    expected = B[0, :8, None] + A.cumsum(1) + carried.view(8, 64)
     torch.testing.assert_close(on_tiles(body)(A, B), expected, atol=1e-4, rtol=0)
 
 

@@ -44,14 +44,15 @@ vendor's compiler. Each partial result takes a hidden buffer, which the UB map s
 
 | The assignment has | It becomes |
 |---|---|
-| `+`, `-`, `*`, `/`, `T.min`, `T.max`, `&`, `\\|`, `<<`, `>>` | one instruction each, on the whole tile |
+| `+ - * / & \\| << >>`, `T.min`, `T.max` | one instruction each, on the whole tile |
 | `T.exp`, `T.log`, `T.sqrt`, `T.rsqrt`, `T.abs` or `~` of a plain element | the same |
 | `row[j]` or `column[i]` beside a 2-D buffer | the same, row by row; `column[i]` costs a GetValue |
 | only 1-D operands, on two axes | a broadcast of each first |
 | a tensor as its destination | a hidden buffer, then a store |
-| anything else, such as `T.exp(a[i] - b[i])`, `2 * a[i]` or a branch | a loop on the scalar unit |
+| anything else, such as `2 - a[i]` or a branch | a loop on the scalar unit |
 
 Indices that skip or reverse elements are reported, since the vendor's compiler ignores them.
+It refuses `T.exp` on the scalar unit, as in `T.exp(a[i] - b[i])`; that runs here, with a warning.
 """
 
 

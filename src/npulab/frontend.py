@@ -16,7 +16,7 @@ import numpy as np
 import tilelang
 import tilelang.ascend.language as mainline
 from tilelang.ir import get_buffer_span, get_stmt_span
-from tilelang.language.eager.builder import Builder, Ref, unwrap_expr
+from tilelang.language.eager.builder import Builder, unwrap_expr
 from tilelang.language.frame import get_let_value, has_let_value
 from tvm import tirx
 
@@ -42,7 +42,17 @@ from npulab.program import (
     While,
 )
 
-__all__ = ["Parser", "launch_block", "mainline", "parse", "scope_block", "variable"]
+__all__ = [
+    "Parser",
+    "def_line",
+    "explain",
+    "failing_line",
+    "function_and_args",
+    "launch_block",
+    "mainline",
+    "parse",
+    "scope_block",
+]
 
 # Its messages repeat, at length, what our errors say.
 logging.getLogger("tilelang.language.eager.builder").setLevel(logging.CRITICAL + 1)
@@ -61,10 +71,10 @@ def parse(function: Callable[..., Any], chip: Chip) -> Program:
     try:
         return parser.program(mainline.prim_func(function), chip)
     except KernelError as error:
-        error.sites = error.sites or (_failing_line(error, parser),)
+        error.sites = error.sites or (failing_line(error, parser),)
         raise error.with_traceback(None) from None
     except Exception as error:
-        raise _explain(error, _failing_line(error, parser)) from None
+        raise explain(error, failing_line(error, parser)) from None
     finally:
         _active.reset(token)
 
@@ -80,38 +90,13 @@ def scope_block(name: str) -> Any:
     return mainline.attr(0, _SCOPE, name)
 
 
-class _IndexableLoad(tirx.BufferLoad):  # type: ignore[misc]
-    """A variable's value. For the fork a variable is a buffer of one element, so `x[0]` is `x`."""
-
-    __slots__ = ()
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.buffer[index]
-
-    def __setitem__(self, index: Any, value: Any) -> None:
-        mainline.buffer_store(self.buffer, value, index)
-
-
-class _Variable(Ref):  # type: ignore[misc]
-    def load(self) -> Any:
-        return _IndexableLoad(self.buffer, [0])
-
-
-def variable(dtype: Any, initial: Any = None) -> Any:
-    """A scalar that can be assigned again."""
-    scalar = _Variable(mainline.alloc_var(dtype)[0])
-    if initial is not None:
-        scalar.store(mainline.cast(initial, dtype))
-    return scalar
-
-
 class Parser:
     """The state of one kernel's parse. A dialect's calls reach it through `Parser.active()`."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         code = function.__code__
         self._name = function.__name__
-        self.header = _header(code.co_filename, code.co_firstlineno, self._name)
+        self.header = def_line(code.co_filename, code.co_firstlineno, self._name)
         self._site: Site | None = None
         self._vars: dict[Any, Var] = {}
         self._buffers: dict[Any, Buffer] = {}
@@ -121,6 +106,8 @@ class Parser:
         #: The traits of the program, and the chip's special registers that it has set so far.
         self.traits: set[str] = set()
         self.registers: dict[str, Buffer] = {}
+        #: Scalar variables that are set once, as the kernel starts.
+        self.initial_values: dict[Any, Expr] = {}
 
     @staticmethod
     def active() -> "Parser":
@@ -207,7 +194,7 @@ class Parser:
                 [self.site],
                 next_step="pass a buffer from T.alloc_ub, a slice of one, or a number.",
             )
-        function, args = _function_and_args(node)
+        function, args = function_and_args(node)
         if function == "infinity":
             return float("inf")
         if function not in scalars.FUNCTIONS:
@@ -240,7 +227,9 @@ class Parser:
                 [self.header],
                 next_step="put its body under `with T.Kernel(n, is_npu=True) as (cid, vid):`.",
             )
-        parts = (params, tuple(self._allocated), *self._launch, body)
+        variables = {self.buffer(each): value for each, value in self.initial_values.items()}
+        start = tuple(Store(each, (0,), value, each.site) for each, value in variables.items())
+        parts = (params, tuple(self._allocated), *self._launch, start + body)
         return Program(self._name, chip, *parts, self.header, frozenset(self.traits))
 
     def block(self, node: Any) -> Block:
@@ -308,14 +297,14 @@ class Parser:
 
     def _binding(self, node: Any, site: Site) -> Block:
         value = node.value
-        is_thread = _function_and_args(value)[0] == "launch_thread_idx"
+        is_thread = function_and_args(value)[0] == "launch_thread_idx"
         # A named slice was resolved where it is used.
         if is_thread or value.dtype.lanes > 1:
             return ()
         return (Let(self._var(node.var), self.expr(value), site),)
 
     def _call(self, call: Any, site: Site) -> Block:
-        function, args = _function_and_args(call)
+        function, args = function_and_args(call)
         if function == "call_extern" and args[0].value == _STATEMENT:
             return (self._statements[args[1].value],)
         if function in ("break_loop", "loop_break", "continue_loop"):
@@ -330,7 +319,7 @@ def _simplified(node: Any) -> Any:
     return tilelang.tvm.arith.Analyzer().simplify(node)
 
 
-def _function_and_args(node: Any) -> tuple[str, list[Any]]:
+def function_and_args(node: Any) -> tuple[str, list[Any]]:
     if isinstance(node, tirx.Call):
         name = node.op.name.rpartition(".")[2]
         return _INTRINSIC_NAMES.get(name, name), list(node.args)
@@ -338,13 +327,13 @@ def _function_and_args(node: Any) -> tuple[str, list[Any]]:
     return type(node).__name__, [getattr(node, name) for name in fields if hasattr(node, name)]
 
 
-def _header(file: str, line: int, name: str) -> Site:
+def def_line(file: str, line: int, name: str) -> Site:
     """The `def` line, past any decorators."""
     sites = (Site.at(file, line + skip, name) for skip in range(20))
     return next((s for s in sites if s.text.startswith("def ")), Site.at(file, line, name))
 
 
-def _failing_line(error: BaseException, parser: Parser) -> Site:
+def failing_line(error: BaseException, parser: Parser) -> Site:
     """The innermost line of the learner's own that the error passed through."""
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         file = frame.f_code.co_filename
@@ -356,7 +345,7 @@ def _failing_line(error: BaseException, parser: Parser) -> Site:
     return parser.site
 
 
-def _explain(error: Exception, site: Site) -> KernelSourceError:
+def explain(error: Exception, site: Site) -> KernelSourceError:
     if isinstance(error, OSError):
         return KernelSourceError(
             "TileLang cannot find the kernel's source text.",

@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import torch.distributed.tensor  # noqa: F401  (each script would import it, in its first check)
+
 from softmax_course.scripts import fork
 from softmax_course.scripts.runner import run_script
 

@@ -1,6 +1,13 @@
 """Stands in for `tilelang` of tilelang-ascend, the A2/A3 fork: `import npulab.a2 as tilelang`."""
 
-from npulab.a2 import language
-from npulab.a2.compiler import PassConfigKey, compile, jit
+from typing import TYPE_CHECKING
+
+from npulab import handover
+
+if not TYPE_CHECKING and handover.fork_is_installed():
+    handover.become_fork(__name__)  # a machine with the real thing needs no stand-in
+else:
+    from npulab.a2 import language
+    from npulab.a2.compiler import PassConfigKey, compile, jit
 
 __all__ = ["PassConfigKey", "compile", "jit", "language"]

@@ -6,7 +6,7 @@ from typing import Any
 
 from npulab.a2.calls import Call
 from npulab.a2.flags import UNTRACKED
-from npulab.frontend import Parser, mainline, variable
+from npulab.frontend import Parser, mainline
 from npulab.layout import Layout, Placement
 from npulab.program import Block, Buffer, Op, Program, map_blocks, rewritten
 
@@ -26,14 +26,23 @@ def alloc_shared(shape: Any, dtype: Any, scope: str = "shared.dyn") -> Any:
 
 
 def alloc_var(dtype: Any, *args: Any, scope: str = "local.var", init: Any = None) -> Any:
-    """One scalar that can be assigned again. It starts at `init`, or at zero."""
+    """One scalar that can be assigned again. It starts at `init`, or at zero.
+
+    A constant is set only once, as the kernel starts, even if this line is inside a loop.
+    """
     call = Call("T.alloc_var")
     values = [each for each in (*args, init) if each is not None and not isinstance(each, str)]
     for name in (scope, *(each for each in args if isinstance(each, str))):
         call.choice(name, ("local.var",), "scope")
     if len(values) > 1:
         call.refuse("got two initial values.", "pass one, by position or as `init`.")
-    return variable(dtype, *values)
+    variable = mainline.alloc_var(dtype)
+    initial = call.number(values[0], "initial value") if values else 0
+    if isinstance(initial, int | float):
+        Parser.active().initial_values[variable] = initial
+    else:
+        mainline.buffer_store(variable, mainline.cast(values[0], dtype), 0)
+    return variable
 
 
 def annotate_address(address_map: Mapping[Any, Any]) -> None:

@@ -4,6 +4,7 @@ Each assignment becomes flat vector operations, with a hidden buffer for every p
 over the whole tile if it can, or else row by row. Any other loop runs on the scalar unit.
 """
 
+import warnings
 from dataclasses import replace
 from functools import partial
 from math import prod
@@ -14,7 +15,7 @@ from npulab.a2.broadcasts import spread
 from npulab.core import instructions as isa
 from npulab.core.tiles import Tile
 from npulab.core.unroll import Unroller
-from npulab.errors import KernelSourceError, OperandError, Site
+from npulab.errors import KernelSourceError, KernelWarning, OperandError, Site
 from npulab.program import (
     Apply,
     Block,
@@ -100,6 +101,7 @@ class _Lowering:
         else:
             self.temporaries += nest.temporaries
             return lowered
+        _warn_of_scalar_exp(body)
         body = self.block(body)
         for loop in reversed(loops):
             body = (replace(loop, body=body, parallel=False),)
@@ -258,6 +260,23 @@ class _Nest:
 
     def _emit(self, lower: Any, *operands: Any) -> None:
         self._ops.append(Op(_NAME, Pipe.V, lower, operands, self._site))
+
+
+def _warn_of_scalar_exp(body: Block) -> None:
+    def check(node: Any) -> Any:
+        if isinstance(node, Apply) and node.function == "exp":
+            refusal = KernelSourceError(
+                "this runs here, but the vendor's compiler refuses T.exp in this loop.",
+                [stmt.site],
+                "The loop has no vector form, and the compiler has no T.exp for the scalar unit.",
+                "assign the exponent to a buffer in one line, and take T.exp of that in the next.",
+            )
+            warnings.warn(str(refusal), KernelWarning, stacklevel=1)
+        return node
+
+    for stmt in body:
+        if isinstance(stmt, Store):
+            rewritten(stmt.value, check)
 
 
 def _with_element(name: str, instruction: Any, core: Unroller, *tiles: Tile) -> None:

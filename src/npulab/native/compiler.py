@@ -11,7 +11,7 @@ from tvm import tirx
 
 from npulab.chips import A950
 from npulab.errors import KernelError, KernelSourceError, UnsupportedError
-from npulab.frontend import _explain, _failing_line, _header
+from npulab.frontend import def_line, explain, failing_line
 from npulab.kernel import Kernel
 from npulab.native.lowering import lower
 from npulab.native.placement import Placer
@@ -90,9 +90,9 @@ class _Jitted(JITImpl):  # type: ignore[misc]
             if innermost.f_code is code:
                 raise  # the function's own check of its arguments, not a kernel's line
             outside: Any = SimpleNamespace(
-                site=_header(code.co_filename, code.co_firstlineno, code.co_name)
+                site=def_line(code.co_filename, code.co_firstlineno, code.co_name)
             )
-            raise _explain(error, _failing_line(error, outside)) from None
+            raise explain(error, failing_line(error, outside)) from None
 
 
 def _check_target(target: Any) -> None:

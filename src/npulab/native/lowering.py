@@ -18,7 +18,7 @@ from tvm.target import Target
 
 from npulab.chips import A950, whole_blocks
 from npulab.errors import KernelError, KernelSourceError, Site, UnsupportedError
-from npulab.frontend import _header
+from npulab.frontend import def_line
 from npulab.layout import overflow_error
 from npulab.numerics import DTYPES
 from npulab.program import Buffer
@@ -83,7 +83,7 @@ def lower(function: Any, settings: Mapping[Any, Any]) -> Lowered:
 
 def header_of(function: Any) -> Site:
     name, span = str(function.attrs["global_symbol"]), function.span
-    return _header(span.source_name.name, span.line, name) if span else Site("", 0, name, "")
+    return def_line(span.source_name.name, span.line, name) if span else Site("", 0, name, "")
 
 
 def nodes(statement: Any) -> list[Any]:

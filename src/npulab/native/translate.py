@@ -10,7 +10,7 @@ from tvm import arith, tirx
 from npulab.chips import Chip
 from npulab.core import scalars
 from npulab.errors import Site, UnsupportedError
-from npulab.frontend import Parser, _function_and_args
+from npulab.frontend import Parser, function_and_args
 from npulab.native import transfers
 from npulab.native.lines import Lines, flags_beside_their_work
 from npulab.native.lowering import Lowered, header_of
@@ -126,7 +126,7 @@ class Translator(Parser):
             return Apply(POINTER, (buffer, self._in_bytes(node, offset)), "handle")  # type: ignore[arg-type]
         if not isinstance(node, tirx.Call):
             return super().expr(node)
-        name, args = _function_and_args(node)
+        name, args = function_and_args(node)
         if name == "ascend_read_gm_bypass_dcache":
             return self.expr(args[0].args[0])
         if node.op.name.startswith("tl.simd.") or (name == "reinterpret" and node.dtype.lanes > 1):
@@ -174,7 +174,7 @@ class Translator(Parser):
         return (Store(register, (0,), self.expr(start), site),) if dtype in DTYPES else ()
 
     def _call(self, call: Any, site: Site) -> Block:
-        name, args = _function_and_args(call)
+        name, args = function_and_args(call)
         if self._in_vector_function and isinstance(call, tirx.Call):
             value = self.expr(call)
             target = value.args[0] if isinstance(value, Apply) else None

@@ -103,7 +103,7 @@ def _section(number: int, entry: _Entry) -> Iterator[str]:
     yield f"<p>{place} Finished launches: {entry.launches}.</p>"
     yield "<h3>UB map</h3>"
     if number <= _MAX_DRAWN:
-        yield _image("UB map", plots.ub_map, {program.name: entry})
+        yield _image("UB map", plots.ub_map, {program.name: entry}, title="Where each buffer lies")
     yield _block(str(entry.layout))
     yield "<h3>Timeline</h3>"
     if run is None or not run.n_cores:
