@@ -64,12 +64,7 @@ def names_on(pipe, run):
         (lambda a, b, v, i, j: a[i, j] * v[j], A * B[0], ["Mul"] * 8, 0),
         (lambda a, b, v, i, j: a[i, j] - v[i], A - B[0, :8, None], ["Adds"] * 8, 0),
         (lambda a, b, v, i, j: a[7 - i, j] + v[j], A.flip(0) + B[0], ["Add"] * 8, 0),
-        (
-            lambda a, b, v, i, j: v[i] * v[j],
-            B[0, :8, None] * B[0],
-            ["Broadcast", "Broadcast", "Mul"],
-            4,
-        ),
+        (lambda a, b, v, i, j: v[j] * 2.0, 2 * B[0].expand(8, 64), ["Broadcast", "Muls"], 2),
         (lambda a, b, v, i, j: 2.0 - a[i, j], 2 - A, [], 0),
         (
             lambda a, b, v, i, j: T.if_then_else(a[i, j] > 1, j, b[i, j]),
@@ -105,6 +100,25 @@ def test_parallel_stores_to_a_tensor_through_a_temporary():
 def test_a_parallel_loop_that_the_fork_miscompiles_is_reported():
     with pytest.raises(npulab.OperandError, match="512 consecutive elements of a,"):
         in_parallel(lambda a, b, v, i, j: a[i, 63 - j] + b[i, j])
+    with pytest.raises(npulab.OperandError, match="only its first value"):
+        in_parallel(lambda a, b, v, i, j: v[i] * v[j])
+
+    @T.macro
+    def add_rows(a, b, line, c):
+        for i in T.serial(8):
+            for j in T.Parallel(64):
+                line[j] = line[j] + a[i, j]
+
+    @T.macro
+    def copy_rows(a, b, line, c):
+        for i in T.serial(8):
+            for j in T.Parallel(64):
+                c[i, j] = a[i, j]
+
+    with pytest.raises(npulab.OperandError, match="multiplies their lengths"):
+        on_tiles(add_rows)
+    with pytest.raises(npulab.OperandError, match="to the whole of c"):
+        on_tiles(copy_rows)
 
 
 def test_exp_of_an_expression_runs_with_a_warning_that_the_fork_refuses_it():

@@ -166,7 +166,8 @@ def test_every_spelling_of_the_imports(run):
     import pypto_pro.language as pl
     import npulab.pypto.language
 
-    assert T is language is tilelang.language is ours is importlib.import_module("tilelang.language")
+    assert T is language is tilelang.language is ours
+    assert T is importlib.import_module("tilelang.language")
     assert tile is T.tile and alloc_ub is T.alloc_ub and pl is npulab.pypto.language
     assert DataType("float16").bits == 16 and tl.cdiv(7, 2) == 4 and not hasattr(T, "gemm")
     tl.cache.clear_cache(), tl.disable_cache(), torch_npu.npu.set_device(0)

@@ -71,7 +71,12 @@ class _Lowering:
     def block(self, block: Block) -> Block:
         return tuple(result for stmt in block for result in self._statement(stmt))
 
-    def _statement(self, stmt: Stmt) -> Block:
+    def _statement(self, stmt: Stmt, passes: Expr = 1) -> Block:
+        """`passes` is the length of a serial loop that holds nothing but this statement."""
+        match stmt:
+            case For(parallel=False, body=(For(parallel=True) as only,), annotations=notes):
+                passes = 1 if notes else stmt.extent
+                return (replace(stmt, body=self._statement(only, passes)),)
         if not (isinstance(stmt, For) and stmt.parallel):
             return (map_blocks(stmt, self.block),)
         loops = [stmt]
@@ -85,7 +90,7 @@ class _Lowering:
             )
         try:
             nest = _Nest(loops, len(self.temporaries))
-            lowered = nest.lowered()
+            lowered = nest.lowered(passes)
         except _Miscompiled as reason:
             self.faults.append(
                 OperandError(
@@ -126,11 +131,17 @@ class _Nest:
         self._row = self._outer.var if self._outer and self._is_flat(self._outer.var) else None
         self._rows = extents[0] if self._row else 1
 
-    def lowered(self) -> Block:
+    def lowered(self, passes: Expr) -> Block:
         for store in self._stores:
             rank = len(store.index)
             if rank > 3 or not _uses(store.index[-1], self._lane) or (self._outer and rank == 1):
                 raise _StaysScalar
+            if rank == 1 and isinstance(passes, int) and passes > 1:
+                raise _Miscompiled(
+                    f"The loop is all that a T.serial loop holds, and {store.buffer.name} is 1-D, "
+                    f"so it multiplies their lengths, and takes {passes * self._columns:,} "
+                    "elements in each pass."
+                )
             self._site = store.site
             self._assign(store)
         if self._outer and not self._row:
@@ -163,7 +174,11 @@ class _Nest:
             self._compute(staged, value)
             self._copy(self._box(target), staged)
         else:
-            self._compute(self._vector(target), value)
+            out = self._vector(target)
+            fills = len(out.extent) == 1 or out.extent == store.buffer.shape
+            if _is_element(value) and (any(at != 0 for at in out.start) or not fills):
+                raise _Miscompiled(f"It copies to the whole of {out.buffer.name}, from its start.")
+            self._compute(out, value)
 
     def _spread(self, node: Any) -> Any:
         """A 1-D operand of a 2-D loop is first broadcast into a tile."""
@@ -194,6 +209,8 @@ class _Nest:
         left, right = value.args
         if not (_is_element(left) or _is_compound(left)):
             raise _StaysScalar
+        if isinstance(right, Load) and right.buffer in self.temporaries:
+            raise _Miscompiled("It broadcasts a 1-D right operand, then uses only its first value.")
         partial_results = {
             side: self._temporary(out.buffer) for side in (left, right) if _is_compound(side)
         }
