@@ -144,6 +144,11 @@ def test_every_solution_stands_alone_and_passes(solution, export, verdict):
     assert verdict(script) == (0, "PASSED")
 
 
+@pytest.mark.parametrize("name", ["01_sigmoid", "08_tail"])
+def test_an_exercise_that_is_still_to_be_mended_fails(name, export, verdict):
+    assert verdict(export(ROOT / "exercises" / f"{name}.py")) == (1, "FAILED")
+
+
 def test_the_kernel_is_exported_as_it_was_written(export):
     text = sk.source("brcb")
 
@@ -197,6 +202,8 @@ def test_an_exempt_kernel_says_what_it_is_held_to(kernel, export, verdict):
         (["online", "--shape", "8"], "64x1024"),
         (["online", "--set", "tile_cols=0"], "at least one element"),
         (["online", "--set", "tile=64"], "no argument tile"),
+        (["online", "--set", "n_rows=5"], "with --shape"),
+        (["flash_v1", "--set", "version=2"], "by name"),
         (["naive", "--dtype", "bfloat16"], "takes float16 or float32"),
         (["flash_v1", "--dtype", "bfloat16"], "does not take bfloat16"),
         (["simd_rows", "--dtype", "float16"], "float32 alone"),

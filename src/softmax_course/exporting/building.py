@@ -137,7 +137,7 @@ def _entry(subject: Subject, chosen: str | None, namespace: dict[str, Any]) -> s
 
 
 def _arguments(entry: str, subject: Subject) -> dict[str, Any]:
-    """The first two arguments that --set leaves open are the rows and the columns."""
+    """The first two arguments are the rows and the columns, unless --set gives them."""
     if (node := _definitions(subject).get(entry)) is None:
         raise ExportError(f"`{entry}` is neither a kernel nor a `def` in {subject.label}.")
     names = [arg.arg for arg in node.args.args]
@@ -146,7 +146,7 @@ def _arguments(entry: str, subject: Subject) -> dict[str, Any]:
     values = {name: value for name, value in subject.settings.items() if name in names}
     if "dtype" in names:
         values.setdefault("dtype", subject.dtype)
-    values |= dict(zip([n for n in names[:2] if n not in values], subject.shape, strict=False))
+    values = dict(zip(names, subject.shape, strict=False)) | values
     if subject.exercise:
         values = dict(zip(names[3:], subject.exercise[1].cases[-1].extra, strict=False)) | values
     if missing := [name for name in required if name not in values]:

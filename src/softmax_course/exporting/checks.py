@@ -69,6 +69,20 @@ _DRAWS = {
     "05_merge": {1: _POSITIVE, 3: _POSITIVE},
     "09_overlap": {0: _POSITIVE},
 }
+_LARGE = ("values near 100", "100 + torch.randn({shape})")
+#: A second first input, for the exercises whose usual mistake passes on small random values.
+_HARD_DRAWS = {
+    "01_sigmoid": ("values from -200 to 200", "400 * torch.rand({shape}) - 200"),
+    "03_variance": _LARGE,
+    "03_log_softmax": _LARGE,
+    "04_masked_softmax": _LARGE,
+    "05_logsumexp": _LARGE,
+    "06_v1_to_v2": (
+        "first half masked",
+        "torch.randn({shape}).index_fill(-1, torch.arange({half}), -torch.inf)",
+    ),
+    "08_tail": ("rising values", "100 + torch.rand({shape}).cumsum(-1)"),
+}
 
 
 def choose(subject: Subject, built: Built, request: Request) -> Check:
@@ -86,9 +100,7 @@ def choose(subject: Subject, built: Built, request: Request) -> Check:
     elif reference is _SOFTMAX:
         inputs = Part("random, large and masked scores", _filled(_SCORES, built.inputs[0]))
     else:
-        inputs = _random_inputs(
-            built, _DRAWS.get(subject.exercise[0], {}) if subject.exercise else {}
-        )
+        inputs = _random_inputs(built, subject.exercise[0] if subject.exercise else "")
     return Check(reference, inputs, _tolerance(subject, request, term_size))
 
 
@@ -160,13 +172,20 @@ def _filled(template: str, tensor: Parameter, **more: object) -> str:
     return template.format(dtype=tensor.dtype, **sizes, **more)
 
 
-def _random_inputs(built: Built, draws: dict[int, str]) -> Part:
+def _random_inputs(built: Built, exercise: str) -> Part:
+    draws, words = _DRAWS.get(exercise, {}), "random inputs"
     lines = ["def sample_inputs():", "    inputs = ["]
     for position, each in enumerate(built.inputs):
         draw = f"({draws.get(position, _NORMAL)}).to(torch.{{dtype}})"
         value = repr(each.value) if each.shape is None else _filled(draw, each)
         lines.append(f"        {value},  # {each.name}")
-    return Part("random inputs", "\n".join([*lines, "    ]", '    yield "random inputs", inputs']))
+    lines += ["    ]", f'    yield "{words}", inputs']
+    if exercise in _HARD_DRAWS:
+        label, draw = _HARD_DRAWS[exercise]
+        lines.append(_filled(f"    first = ({draw}).to(torch.{{dtype}})", built.inputs[0]))
+        lines.append(f'    yield "{label}", [first, *inputs[1:]]')
+        words += f" and on {label}"
+    return Part(words, "\n".join(lines))
 
 
 def _tolerance(subject: Subject, request: Request, term_size: str | None) -> Part:

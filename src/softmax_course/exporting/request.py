@@ -34,6 +34,8 @@ class Request:
     def __post_init__(self) -> None:
         if self.kernel in _NOT_KERNELS:
             raise ExportError(_NOT_KERNELS[self.kernel])
+        if clash := {"n_rows", "n_cols", "dtype"} & set(self.settings):
+            raise ExportError(f"Give {min(clash)} with --shape or --dtype, not with --set.")
         if self.outputs < 1:
             raise ExportError("--outputs is at least 1, or there would be nothing to check.")
         n_rows, n_cols = self.shape or (1, 1)

@@ -78,6 +78,8 @@ def _course_kernel(
     if name in FLASH_VERSIONS:
         if shape[1] > _flash.MAX_COLUMNS:
             raise ExportError(f"A block of SoftmaxFlash ends at {_flash.MAX_COLUMNS:,} columns.")
+        if "version" in settings:
+            raise ExportError("Choose the version by name: flash_v1 or flash_v2.")
         file = "flash" if shape[1] <= MAX_TILE_COLUMNS else "flash_wide"
         settings = {**settings, "version": FLASH_VERSIONS[name]}
     path = _catalog.path_of(file)
