@@ -220,6 +220,20 @@ def test_a_flat_or_shorter_tensor_serves_until_the_kernel_leaves_it():
             kernel(wrong, B)
 
 
+def test_one_row_of_a_tensor_may_be_loaded_into_a_column():
+    @T.prim_func
+    def main(x: T.Tensor(*TILE), y: T.Tensor(*TILE)):
+        with T.Kernel(1, threads=1, is_npu=True):
+            column = T.alloc_ub((8, 1), "float32")
+            tile = T.alloc_ub(*TILE)
+            T.copy(x[2, 0:8], column)
+            T.tile.broadcast(tile, column)
+            T.copy(tile, y)
+
+    result = tilelang.compile(main, out_idx=1, pass_configs=AUTO)(A)
+    assert torch.equal(result, A[2, :8, None].expand(8, 64))
+
+
 def two_threads(operation):
     @T.prim_func
     def main(x: T.Tensor((32, 64), "float32"), y: T.Tensor((32, 64), "float32")):

@@ -192,6 +192,9 @@ def test_the_device_behaves_like_another_memory(run):
             torch.rand(2, device="npu", generator=torch.Generator("npu"))]
     assert all(each.device.type == "npu" and each.is_npu for each in made)
     assert host.device.type == back.device.type == "cpu" and torch.npu.is_available()
+    shifted = torch.arange(4).npu()
+    shifted[1:] = shifted[:3]
+    assert shifted.tolist() == [0, 0, 1, 2]
     torch.set_default_device("npu")
     assert torch.ones(2).is_npu and not torch.ones(2, device="cpu").is_npu
     """

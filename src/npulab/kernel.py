@@ -121,7 +121,7 @@ class Kernel:
             if isinstance(param, Buffer):
                 tensors[param] = self._shaped(param, tensors.get(param), host)
         memory = {param: _bytes(tensor).numpy() for param, tensor in tensors.items()}
-        sizes = {param: len(raw) for param, raw in memory.items()}
+        sizes: dict[Any, Any] = {param: len(raw) for param, raw in memory.items()}
         launch = Launch(self.program, self.layout, memory, numbers | sizes, self._outputs, record)
         return launch, [tensors[param] for param in self._outputs]
 

@@ -126,7 +126,7 @@ class _Splitter:
         new = {r: replace(r, extent=_with(r.extent, 0, _half(r.extent[0]))) for r in split}
         if (sides := _transfer(op)) and not _is_indirect(sides[1]):
             new[sides[1]] = self._own_part(*sides, loops)
-        operands = [
+        operands: list[Any] = [
             new.get(each, each) if isinstance(each, Region) else each for each in op.operands
         ]
         if op.name.startswith("T.reduce") and op.regions[1].buffer in self.halves:

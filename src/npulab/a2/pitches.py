@@ -23,6 +23,9 @@ def faults(program: Program) -> Iterator[OperandError]:
         region = _packed(op)
         if region is None or region.fixed_extent is None or region.buffer not in flat_user:
             continue
+        # A transfer has as many rows as its slice of the tensor, and one row has no pitch.
+        if any(r.buffer.space == "gm" and set(r.extent[:-1]) <= {1} for r in op.regions):
+            continue
         buffer, (*outer, columns) = region.buffer, region.fixed_extent
         actual = whole_blocks(columns * buffer.itemsize)
         declared = buffer.fixed_shape[-1] * buffer.itemsize

@@ -51,7 +51,7 @@ def _converted(found: re.Match[str], values: Any) -> str:
         return f"%{flags}s" % value
     if kind in "uxXp":
         value = int(value) % 2**32 if value < 0 else int(value)
-    return (f"0x%{flags}x" if kind == "p" else f"%{flags}{kind}") % value
+    return (f"0x%{flags}x" if kind == "p" else f"%{flags}{kind}") % (value,)
 
 
 def _address(core: Unroller, value: Any) -> Any:

@@ -38,7 +38,8 @@ def lanes_of(tile: Tile, mask: int, repeats: int, block_stride: int, repeat_stri
     """The position of each element of each repeat: (repeats, mask)."""
     lanes = BLOCK_BYTES // tile.itemsize
     block, lane = np.divmod(np.arange(mask), lanes)
-    return (np.arange(repeats)[:, None] * repeat_stride + block * block_stride) * lanes + lane
+    blocks = np.arange(repeats)[:, None] * repeat_stride + block * block_stride
+    return np.asarray(blocks * lanes + lane)
 
 
 def _fields(core: Unroller, tile: Tile, *numbers: Any) -> list[int]:

@@ -88,7 +88,8 @@ class RaceCheck:
         if buffer.space == "register":
             return
         history = self._history.setdefault(self._layout.spans.get(buffer, buffer), {})
-        finished, conflicts = self._finished[pipe], []
+        finished = self._finished[pipe]
+        conflicts: list[_Access] = []
         for earlier in history.values():
             if (writes or earlier.writes) and earlier.newest > finished[earlier.pipe]:
                 conflicts += filter(None, [self._conflict(earlier, step, view, writes)])

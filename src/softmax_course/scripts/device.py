@@ -17,13 +17,14 @@ from softmax_course.scripts.ownership import is_learners, package_of
 from softmax_course.scripts.torch_npu import npu, operators
 
 _MARK = "on_virtual_npu"
+_COPIES = (torch.Tensor.__setitem__, torch.Tensor.copy_)
 
 
 class _Device(str):
     """Stands in for `torch.device("npu")`, which torch can make only with the real plug-in."""
 
     type = "npu"
-    index = 0
+    index: Any = 0
 
 
 _NPU = _Device("npu:0")
@@ -77,10 +78,13 @@ class _Redirection(TorchFunctionMode):
         if package_of(caller) == "npulab":
             result = func(*args, **kwargs)
             return _marked(result) if func is torch.empty else result
-        if func == torch.Tensor.device.__get__:  # type: ignore[attr-defined]
+        if func == torch.Tensor.device.__get__:
             # torch's own code must see the truth.
             return _NPU if _on_npu(args[0]) and is_learners(caller) else func(*args)
 
+        if func in _COPIES and _share_storage(args[0], args[-1]):
+            # torch refuses a copy between overlapping views on a CPU, but not on an NPU.
+            args = (*args[:-1], args[-1].clone())
         given = [*args, *kwargs.values()]
         to_npu = any(map(_names_npu, given))
         if to_npu and func is torch.device:
@@ -120,6 +124,11 @@ def _tensors(values: Sequence[Any]) -> Iterator[torch.Tensor]:
 
 def _on_npu(tensor: torch.Tensor) -> bool:
     return tensor.layout == torch.strided and hasattr(tensor.untyped_storage(), _MARK)
+
+
+def _share_storage(target: torch.Tensor, source: Any) -> bool:
+    both_on_npu = isinstance(source, torch.Tensor) and _on_npu(source) and _on_npu(target)
+    return both_on_npu and source.untyped_storage() is target.untyped_storage()
 
 
 def _marked(tensor: torch.Tensor) -> torch.Tensor:
