@@ -65,7 +65,7 @@ void launch(ELEMENT* x, ELEMENT* y, int64_t n_rows, int64_t n_cols, int64_t thre
 _Launch = Callable[[int, int, int, int, int], None]
 
 
-def find_compiler() -> str | None:
+def cpu_compiler() -> str | None:
     """The path of the C++ compiler: the one that CXX names if it is set, else one on PATH."""
     chosen = os.environ.get("CXX")
     names = [chosen] if chosen else ["g++", "clang++", "c++"]
@@ -86,7 +86,7 @@ def run(x: torch.Tensor, out: torch.Tensor) -> None:
 
 @functools.cache
 def _load(dtype: str) -> _Launch:
-    compiler = find_compiler()
+    compiler = cpu_compiler()
     if compiler is None:
         chosen = os.environ.get("CXX")
         cause = f"CXX is {chosen!r}, which is not a program" if chosen else "none is on PATH"
@@ -148,11 +148,11 @@ def _compile(compiler: str, dtype: str, library: Path) -> None:
     from tilelang.env import TILELANG_TEMPLATE_PATH
 
     element = "float" if dtype == "float32" else "uint16_t"
-    source = generate_source(dtype) + _ENTRY_POINT.replace("ELEMENT", element)
+    source = cpu_source(dtype) + _ENTRY_POINT.replace("ELEMENT", element)
     _call_compiler(compiler, source, f"-I{TILELANG_TEMPLATE_PATH}", "-shared", "-o", str(library))
 
 
-def generate_source(dtype: str) -> str:
+def cpu_source(dtype: str) -> str:
     """The C++ that TileLang writes for the kernel, for "float32", "float16" or "bfloat16"."""
     import tilelang
     from tvm.target import Target

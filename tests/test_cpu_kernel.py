@@ -13,10 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from softmax_kernels import _cpu_launch
-from softmax_kernels._cpu_launch import find_compiler, run
+from softmax_kernels._cpu_launch import cpu_compiler, run
 
 INF = math.inf
-needs_compiler = pytest.mark.skipif(find_compiler() is None, reason="no C++ compiler: install g++")
+needs_compiler = pytest.mark.skipif(cpu_compiler() is None, reason="no C++ compiler: install g++")
 every_dtype = pytest.mark.parametrize(
     "dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str
 )
@@ -173,7 +173,7 @@ def test_without_a_compiler_the_error_says_how_to_get_one(monkeypatch, tmp_path,
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("CXX", cxx)
     monkeypatch.setattr(_cpu_launch, "_load", load_afresh)
-    assert find_compiler() is None
+    assert cpu_compiler() is None
     with pytest.raises(RuntimeError, match=f"{cause}.*apt install g\\+\\+"):
         run(torch.zeros(1, 1), torch.zeros(1, 1))
 

@@ -17,7 +17,6 @@ import npulab
 import softmax_kernels as sk
 from softmax_course.accuracy import meets_rule
 from softmax_course.bench import Figure, best_times, tensors, threads
-from softmax_kernels._cpu_launch import find_compiler
 
 _LESSON_SHAPE = (256, 1024)
 
@@ -75,7 +74,7 @@ def share_of_the_floor() -> Iterator[Figure]:
 
 
 def cpu_kernel() -> Iterator[Figure]:
-    if find_compiler() is None:
+    if sk.cpu_compiler() is None:
         yield Figure("cpu", "not measured: no C++ compiler; see `softmax-course doctor`")
         return
     for count in sorted({1, torch.get_num_threads()}):

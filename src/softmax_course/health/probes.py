@@ -155,10 +155,10 @@ def virtual_core() -> Finding:
 
 
 def compiler() -> Finding:
-    from softmax_kernels._cpu_launch import find_compiler
+    from softmax_kernels import cpu_compiler
 
     try:
-        return _try_kernel("cpu", f"was compiled by {find_compiler()}")
+        return _try_kernel("cpu", f"was compiled by {cpu_compiler()}")
     except RuntimeError as error:  # Its message says how to get a compiler.
         return Finding("note", "the cpu kernel, in lesson 10, cannot be compiled", str(error))
 
