@@ -174,6 +174,11 @@ class RaceCheck:
             details += f" {name} and {other_name} share addresses in UB."
         if first.site.file == second.site.file and first.site.line >= second.site.line:
             details += " The first of them ran in an earlier pass of the loop, or an earlier call."
+        if not self._by_hand:
+            details += (
+                " TL_ASCEND_AUTO_SYNC misses this case, on a chip too: it looks only at the latest "
+                "access to each buffer."
+            )
         if source == target:
             cure = f'put T.pipe_barrier("{source.name.lower()}") between them.'
         else:
