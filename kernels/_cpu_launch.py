@@ -81,7 +81,6 @@ def run(x: torch.Tensor, out: torch.Tensor) -> None:
     launch = _load(str(x.dtype).removeprefix("torch."))
     n_rows, n_cols = x.shape
     launch(x.data_ptr(), out.data_ptr(), n_rows, n_cols, torch.get_num_threads())
-    torch.autograd.graph.increment_version(out)  # autograd cannot see a write through a pointer
 
 
 @functools.cache

@@ -84,7 +84,6 @@ def run(name: str, rows: torch.Tensor, out: torch.Tensor) -> None:
             )
         dtype = str(rows.dtype).removeprefix("torch.")
         compiled(name, _catalog.source(name), n_rows, n_cols, dtype)(rows, out)
-    torch.autograd.graph.increment_version(out)  # autograd cannot see a write through a pointer
 
 
 @contextmanager

@@ -123,6 +123,7 @@ def _over_rows(
     with nullcontext() if tiled else _pointing_to_online(kernel, n_cols):
         execute(kernel, rows, result)
     if direct:
+        torch.autograd.graph.increment_version(out)  # autograd cannot see a kernel's writes
         return out
     result = result.view(moved.shape).movedim(-1, dim).reshape(tensor.shape)
     if out is None:

@@ -12,6 +12,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import softmax_kernels as sk
 from softmax_kernels import _cpu_launch
 from softmax_kernels._cpu_launch import cpu_compiler, run
 
@@ -152,7 +153,7 @@ def test_threads_do_not_change_the_result(n_rows):
 def test_autograd_notices_an_overwritten_tensor():
     weight, x = torch.ones(2, 3, requires_grad=True), noise(2, 3)
     loss = (weight * x).sum()
-    run(x, x)
+    sk.softmax(x, kernel="cpu", out=x)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
 

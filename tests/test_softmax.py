@@ -265,3 +265,12 @@ def test_an_edited_file_runs_without_a_restart(tmp_path, monkeypatch):
     profile = sk.profile(x, kernel="safe")
     torch.testing.assert_close(profile.output, terms * terms.sum(1, keepdim=True))
     assert "tile.mul" in profile.source
+
+
+@pytest.mark.parametrize("kernel", ["auto", "simt"])
+def test_autograd_notices_that_out_was_overwritten(kernel):
+    saved, weight = randn(2, 8), torch.ones(2, 8, requires_grad=True)
+    loss = (saved * weight).sum()
+    sk.softmax(randn(2, 8), kernel=kernel, out=saved)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()

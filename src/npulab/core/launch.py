@@ -82,13 +82,16 @@ class Launch:
         undefined = UndefinedCheck(self._layout, machine)
         bound: dict[Step, Callable[[], None]] = {}
         recorded: list[Issued] = []
+        shown = 0.0
 
         def execute_bound(step: Step, machine: Machine) -> None:
+            nonlocal shown
             if step not in bound:
                 if len(bound) > _MAX_BOUND:
                     bound.clear()
                 bound[step] = machine.bind(step)
-                self._progress.advance(0)
+                self._progress.advance(unroller.share_done - shown)
+                shown = unroller.share_done
             bound[step]()
 
         def receive(issued: Issued) -> None:
@@ -105,10 +108,11 @@ class Launch:
             values = widen(machine.fixed(register))[0]
             return values.item() if values.size == 1 else values.copy()
 
-        self._unroller(cores, receive, read).run()
+        unroller = self._unroller(cores, receive, read)
+        unroller.run()
         races.finish()
         self._finish(cores, recorded)
-        self._progress.advance(1)
+        self._progress.advance(1 - shown)
 
     def _unroller(self, cores: Array, *callbacks: Any) -> Unroller:
         return Unroller(self._program, self._layout, cores, self._arguments, *callbacks)
@@ -151,8 +155,10 @@ class Launch:
 
     def _run_group(self, cores: Array, issued: list[Issued]) -> None:
         races = RaceCheck(self._program, self._layout)
-        for each in issued:
+        for number, each in enumerate(issued):
             races.see(each)
+            if number % _STEPS_BETWEEN_TICKS == 0:
+                self._progress.advance(0)
         races.finish()
         steps = [each for each in issued if type(each) is Step]
         for step in steps:

@@ -37,6 +37,7 @@ from npulab.program import (
     Var,
     While,
     loads,
+    walk,
 )
 from npulab.sanitizer import bounds
 
@@ -85,6 +86,14 @@ class Unroller:
         self._pending: list[Issued] = []
         self._trips = 1
         self._issued = 0
+        outermost = [s for s, depth in walk(program.body) if depth == 0 and isinstance(s, For)]
+        self._passes_due = sum(loop.extent for loop in outermost if isinstance(loop.extent, int))
+        self._passes_made = 0
+
+    @property
+    def share_done(self) -> float:
+        """An estimate for the progress bar, from the outermost loops of fixed length."""
+        return min(self._passes_made / max(self._passes_due, 1), 1)
 
     def run(self) -> None:
         try:
@@ -232,8 +241,10 @@ class Unroller:
                 f"the virtual core's limit is {MAX_FOR_TRIPS:,}.",
                 "check the loop's bounds, or do more in each pass.",
             )
+        counted = outer_trips == 1 and isinstance(loop.extent, int)
         for index in range(start, start + extent):
             self._values[loop.var] = index
+            self._passes_made += counted
             if self._block(loop.body) == "break":
                 break
         self._trips = outer_trips

@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "It takes about a minute and 2 GB, and prints a Markdown table."
+    parser.epilog = "It takes about a minute, and 3 GB of memory, and prints a Markdown table."
 
 
 def run(args: argparse.Namespace) -> int:
