@@ -177,8 +177,12 @@ def test_synchronisation_by_hand(order):
 
     kernel = tilelang.compile(main, -1, pass_configs=MANUAL)
     if order == "nothing":
-        _, lines = failure(npulab.RaceError, lambda: kernel(X))
+        error, lines = failure(npulab.RaceError, lambda: kernel(X))
         assert lines == ["T.copy(x_gm[core, :], x)", "T.copy(x, y_gm[core, :])"]
+        assert error.next_step == (
+            'put T.ascend_set_flag("MTE2_MTE3", id) after the first, '
+            'and T.ascend_wait_flag("MTE2_MTE3", id) before the second.'
+        )
     else:
         assert torch.equal(kernel(X), X)
 

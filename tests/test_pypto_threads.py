@@ -293,6 +293,7 @@ def test_an_unwritten_value_that_is_passed_over_does_no_harm():
         ("y[0] += 1.0", npulab.RaceError, "atomic_add"),
         ("while tid < 64:\n    pass", npulab.EndlessLoopError, "Thread 0"),
         ("for i in pl.range(10**9):\n    pass", npulab.EndlessLoopError, "1,000,000,000"),
+        ("y[tid] = pl.simt.warp_shfl_up(x[tid], 1.5)", npulab.KernelSourceError, "an integer"),
         ("y[tid // 0] = 1.0", npulab.KernelSourceError, "divided by zero"),
         ("if tid < 64:\n    pl.simt.syncthreads()", npulab.KernelSourceError, "run-time branch"),
         ("for i in pl.range(2):\n    pl.simt.syncthreads()", npulab.KernelSourceError, "or loop"),

@@ -264,3 +264,8 @@ def test_a_helper_that_is_defined_again_takes_effect():
 
         kernel(y)
         assert y.item() == value
+
+
+def test_a_tensor_with_too_few_axes_is_named():
+    with pytest.raises(npulab.KernelArgumentError, match=r"x has shape \(16,\).* 2 axes"):
+        run({}, numbers(16))

@@ -293,3 +293,19 @@ def test_from_the_shell(tmp_path):
     command = [sys.executable, "-m", "softmax_course", "run", "script.py", "256"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout, done.stderr) == (0, "matches\n", "")
+
+
+def test_the_profiler_makes_inputs_checks_and_times(run):
+    source = """
+        import tilelang
+        from sibling import build
+
+        profiler = build(4, 64).get_profiler(tilelang.TensorSupplyType.Randn)
+        print(profiler.run_once().device, profiler.do_bench(warmup=5) > 0)
+        profiler.assert_allclose(lambda x: x.softmax(AXIS))
+    """
+    status, out, err = run(source.replace("AXIS", "1"))
+    assert (status, out) == (0, "npu:0 True\n")
+    assert "not of an NPU" in err
+    status, _, err = run(source.replace("AXIS", "0"))
+    assert status == 1 and "elements differ" in err

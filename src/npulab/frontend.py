@@ -3,8 +3,10 @@
 No other module of the A2 dialect knows TileLang's or TVM's classes.
 """
 
+import ast
 import inspect
 import logging
+import textwrap
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,6 +22,7 @@ from tilelang.language.eager.builder import Builder, unwrap_expr
 from tilelang.language.frame import get_let_value, has_let_value
 from tvm import tirx
 
+from npulab import advice
 from npulab.chips import Chip
 from npulab.core import scalars
 from npulab.errors import KernelError, KernelSourceError, Site, UnsupportedError
@@ -49,6 +52,7 @@ __all__ = [
     "failing_line",
     "function_and_args",
     "launch_block",
+    "loop_block",
     "mainline",
     "parse",
     "scope_block",
@@ -74,6 +78,12 @@ def parse(function: Callable[..., Any], chip: Chip) -> Program:
         error.sites = error.sites or (failing_line(error, parser),)
         raise error.with_traceback(None) from None
     except Exception as error:
+        if "where to insert PrimFunc" in str(error) and (site := parser.first(ast.Return)):
+            raise KernelSourceError(
+                "a kernel cannot return early.",
+                [site],
+                next_step="put the rest of its work under an `if`.",
+            ) from None
         raise explain(error, failing_line(error, parser)) from None
     finally:
         _active.reset(token)
@@ -86,6 +96,11 @@ def launch_block(n_cores: Any) -> Iterator[Any]:
         yield core
 
 
+def loop_block(extent: Any) -> Any:
+    """Open a serial loop, and yield its variable."""
+    return Builder.current().with_frame(mainline.serial(extent))
+
+
 def scope_block(name: str) -> Any:
     return mainline.attr(0, _SCOPE, name)
 
@@ -95,7 +110,7 @@ class Parser:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         code = function.__code__
-        self._name = function.__name__
+        self._function, self._name = function, function.__name__
         self.header = def_line(code.co_filename, code.co_firstlineno, self._name)
         self._site: Site | None = None
         self._vars: dict[Any, Var] = {}
@@ -126,6 +141,16 @@ class Parser:
             return Site.at(builder.current_file, builder.current_line, builder.current_macro_name)
         return self._site or self.header
 
+    def first(self, kind: type[ast.stmt]) -> Site | None:
+        """The kernel's first statement of a kind whose line TileLang does not keep."""
+        try:
+            lines, start = inspect.getsourcelines(self._function)
+            tree = ast.parse(textwrap.dedent("".join(lines)))
+        except (OSError, TypeError, SyntaxError):
+            return None
+        found = [node.lineno for node in ast.walk(tree) if isinstance(node, kind)]
+        return Site.at(self.header.file, start + min(found) - 1, self._name) if found else None
+
     def emit(self, stmt: Stmt) -> Any:
         """A call that stands for one of our statements in TileLang's IR."""
         self._statements.append(stmt)
@@ -147,6 +172,12 @@ class Parser:
             start = tuple(self.expr(axis.min) for axis in value.region)
             extent = tuple(self.expr(_simplified(axis.extent)) for axis in value.region)
             return Region(self.buffer(value.buffer), start, extent)
+        if isinstance(value, tirx.BufferLoad) and any(map(_is_float, value.indices)):
+            raise KernelSourceError(
+                f"an index of {value.buffer.name} is a float.",
+                [self.site],
+                next_step='divide with //, not /, or convert it with T.cast(index, "int32").',
+            )
         return self.expr(value)
 
     def buffer(self, buffer: Any) -> Buffer:
@@ -187,7 +218,7 @@ class Parser:
                 self._vars[node] = Var(node.name, str(node.dtype))
             return self._vars[node]
         if isinstance(node, tirx.BufferLoad):
-            return Load(self.buffer(node.buffer), tuple(map(self.expr, node.indices)))
+            return Load(self.buffer(node.buffer), self._index(node))
         if not isinstance(node, tirx.PrimExpr):
             raise KernelSourceError(
                 f"a {type(node).__name__} was given where a buffer or a number belongs.",
@@ -263,10 +294,16 @@ class Parser:
             case "Bind":
                 return self._binding(node, site)
             case "BufferStore":
-                index = tuple(map(self.expr, node.indices))
+                index = self._index(node)
                 return (Store(self.buffer(node.buffer), index, self.expr(node.value), site),)
             case "Evaluate":
                 return self._call(node.value, site)
+            case "AssertStmt":
+                raise UnsupportedError(
+                    "the virtual core does not support assert in a kernel.",
+                    [self.first(ast.Assert) or site],
+                    next_step="assert in the function around the kernel, or use T.printf.",
+                )
         raise UnsupportedError(
             "the virtual core does not support this kind of statement.",
             [site],
@@ -277,6 +314,11 @@ class Parser:
     def _var(self, node: Any) -> Var:
         self.expr(node)
         return self._vars[node]
+
+    def _index(self, access: Any) -> tuple[Expr, ...]:
+        """As in C, an element's index may be a float, such as one that a sort gave."""
+        whole = (mainline.cast(i, "int32") if _is_float(i) else i for i in access.indices)
+        return tuple(map(self.expr, whole))
 
     def _site_of(self, span: Any) -> Site:
         return Site.at(span.source_name.name, span.line, self._name)
@@ -311,6 +353,10 @@ class Parser:
             return (Jump("continue" if function == "continue_loop" else "break", site),)
         self.expr(call)  # a bare value does nothing, but an unknown call is refused
         return ()
+
+
+def _is_float(node: Any) -> bool:
+    return "float" in str(node.dtype)
 
 
 def _simplified(node: Any) -> Any:
@@ -359,5 +405,5 @@ def explain(error: Exception, site: Site) -> KernelSourceError:
         "TileLang cannot parse this line.",
         [site],
         f"{type(error).__name__}: {cause.strip()}",
-        "check its names, the number of indices, and the order of its arguments.",
+        advice.for_parse_error(cause),
     )

@@ -1,7 +1,7 @@
 """A compiled kernel: it binds tensors to its parameters, and launches."""
 
-from collections.abc import Sequence
-from numbers import Real
+from collections.abc import Callable, Sequence
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,16 @@ from npulab.core.unroll import Unroller
 from npulab.errors import KernelArgumentError, KernelError
 from npulab.layout import Layout
 from npulab.program import Buffer, Program, Var
-from npulab.settings import current, fault
+from npulab.settings import current, fault, options
 from npulab.stepper import Walkthrough, walk_through
 from npulab.trace import Run
 
 
 class Kernel:
     """Call it with its tensors, leaving out those in `out_idx`, which it makes and returns."""
+
+    #: The sanitizer's advice names the A2 dialect's calls. Another dialect puts in its own.
+    _reword: Callable[[KernelError], None] | None = None
 
     def __init__(
         self,
@@ -51,7 +54,13 @@ class Kernel:
         """Run one vector core alone, on copies of the tensors, and keep its buffers as it goes."""
         copies = [arg.clone() if isinstance(arg, torch.Tensor) else arg for arg in args]
         launch, _ = self._prepare(copies, None, record=False)
-        return walk_through(launch, self.layout, core)
+        with options(reword=self._reword):
+            return walk_through(launch, self.layout, core)
+
+    @property
+    def inputs(self) -> list[Buffer | Var]:
+        """The parameters that a caller passes."""
+        return [param for param in self.program.params if param not in self._made]
 
     def __repr__(self) -> str:
         used = f"{self.layout.ub_bytes:,} bytes of UB"
@@ -60,7 +69,8 @@ class Kernel:
     def _run(self, args: Sequence[Any], out: torch.Tensor | None, record: bool) -> Run:
         self._report_faults()
         launch, outputs = self._prepare(args, out, record)
-        launch.run()
+        with options(reword=self._reword):
+            launch.run()
         output = outputs[0] if len(outputs) == 1 else outputs or None
         run = Run(self.program, self.layout, tuple(launch.groups), output)
         if observer := current().on_run:
@@ -74,7 +84,8 @@ class Kernel:
     def _tensors_at(self, indices: int | Sequence[int] | None, option: str) -> list[Buffer]:
         params, tensors = self.program.params, []
         for index in [indices] if isinstance(indices, int) else indices or []:
-            param = params[index] if -len(params) <= index < len(params) else None
+            known = isinstance(index, Integral) and -len(params) <= index < len(params)
+            param = params[index] if known else None
             if not isinstance(param, Buffer):
                 names = ", ".join(each.name for each in params)
                 raise self._refuse(
@@ -87,7 +98,7 @@ class Kernel:
     def _prepare(
         self, args: Sequence[Any], out: torch.Tensor | None, record: bool
     ) -> tuple[Launch, list[torch.Tensor]]:
-        expected = [param for param in self.program.params if param not in self._made]
+        expected = self.inputs
         if len(args) != len(expected):
             error = self._refuse(
                 f"the kernel was given {len(args)} arguments, but takes {len(expected)}.",
@@ -157,6 +168,12 @@ class Kernel:
         try:
             shape = host.shape_of(param)
         except KeyError as unknown:
+            if tensor is not None and tensor.ndim < len(param.shape):
+                raise self._refuse(
+                    f"{param.name} has shape {tuple(tensor.shape)}, "
+                    f"but the kernel declares {len(param.shape)} axes.",
+                    "reshape it.",
+                ) from None
             raise self._refuse(
                 f"no argument gives a value for {unknown.args[0].name}.",
                 "use it as a whole axis of one of the input tensors.",

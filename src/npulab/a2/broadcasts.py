@@ -67,7 +67,7 @@ def brcb_experiment(
     call = Call("T.tile.brcb_experiment")
     out, source = call.ub(dst, "destination"), call.ub(src, "source")
     call.same_dtype(out, source)
-    numbers = [call.number(n, "count") for n in (repeat_times, dst_blk_stride, dst_repeat_stride)]
+    numbers = [call.count(n) for n in (repeat_times, dst_blk_stride, dst_repeat_stride)]
     if isinstance(numbers[0], int) and (source.size or 0) < 8 * numbers[0]:
         call.refuse(
             f"reads 8 values in each of its {numbers[0]} repeats, but got {describe(source)}.",

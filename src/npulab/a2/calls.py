@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from npulab.a2 import slices
+from npulab.core import scalars
 from npulab.core.steps import View
 from npulab.errors import KernelSourceError, KernelWarning, OperandError, UnsupportedError
 from npulab.frontend import Parser
@@ -56,6 +57,13 @@ class Call:
             return Load(number.buffer, (0,))
         if isinstance(number, Region):
             self.refuse(f"needs a number as its {role}, but got a buffer.", "check the order.")
+        return number
+
+    def count(self, value: Any, role: str = "count") -> Expr:
+        """A whole number. The fork passes a float on as it is, and C++ cuts its fraction off."""
+        number = self.number(value, role)
+        if isinstance(number, float) or "float" in getattr(number, "dtype", ""):
+            return scalars.apply("Cast", "int32", number)
         return number
 
     def choice(self, value: Any, accepted: Collection[Any], role: str) -> None:

@@ -177,7 +177,7 @@ def mul_add_dst(dst: Any, src0: Any, src1: Any) -> Any:
 def _clamp(name: str, instruction: Instruction, out: Any, src: Any, count: Any, *ends: Any) -> Any:
     call, (result, source) = operands(name, FLOATS, out, src)
     numbers = [call.number(end, "limit") for end in ends]
-    lower, count = partial(counted, instruction), call.number(count, "count")
+    lower, count = partial(counted, instruction), call.count(count)
     return call.emit(lower, result, count, source, *numbers, scratch=bytes_in(source))
 
 
@@ -200,13 +200,13 @@ def round(out: Any, buffer: Any, count: Any) -> Any:
     """Round `count` elements to the nearest whole number, ties to even."""
     call, (result, source) = operands("round", FLOATS, out, buffer)
     lower, scratch = partial(counted, _ROUND), max(bytes_in(source), _ROUND_SCRATCH)
-    return call.emit(lower, result, call.number(count, "count"), source, scratch=scratch)
+    return call.emit(lower, result, call.count(count), source, scratch=scratch)
 
 
 def arith_progression(buffer: Any, first_value: Any, diff_value: Any, count: Any) -> Any:
     """buffer[i] = first_value + i * diff_value, for `count` elements."""
     call, (out,) = operands("arith_progression", NUMBERS, buffer)
-    numbers = [call.number(each, "value") for each in (count, first_value, diff_value)]
+    numbers = [call.count(count), *(call.number(n, "value") for n in (first_value, diff_value))]
     return call.emit(partial(counted, _PROGRESSION), out, *numbers)
 
 
@@ -218,7 +218,7 @@ def createvecindex(dst: Any, firstValue: Any) -> Any:
 
 def _on_count(call: Call, regions: Any, instruction: Instruction, count: Any, *more: Any) -> Any:
     call.same_size(*regions)
-    lower, count = partial(counted, instruction), call.number(count, "count")
+    lower, count = partial(counted, instruction), call.count(count)
     return call.emit(lower, regions[0], count, *regions[1:], *more)
 
 

@@ -14,7 +14,7 @@ from npulab.core.instructions import CAST, COPY, DUPLICATE, LOAD, STORE
 from npulab.core.steps import Instruction, View
 from npulab.core.tiles import Tile
 from npulab.core.unroll import Unroller
-from npulab.errors import OperandError, Site
+from npulab.errors import OperandError, OutOfBoundsError, Site
 from npulab.frontend import Parser
 from npulab.numerics import add
 from npulab.program import Expr, Load, Op, Pipe, Region
@@ -126,6 +126,17 @@ def _inside_tensor(core: Unroller, tile: Tile) -> View:
     extent = [1] * len(tile.extent)
     for axis in {max(row_axis, 0), last}:
         room = tile.shape[axis] - tile.start[axis]
+        if tile.extent[axis] < 0 and np.any(room > 0):
+            fault(
+                OutOfBoundsError(
+                    f"a slice of {tile.buffer.name} ends before it starts.",
+                    [core.site],
+                    f"Its length along axis {axis} is {tile.extent[axis]:,}, and the vendor's "
+                    "compiler hands that to the transfer. A negative bound does not count from "
+                    "the end, as it does in Python.",
+                    "write both bounds as positions from the start.",
+                )
+            )
         extent[axis] = core.uniform(np.maximum(np.minimum(room, tile.extent[axis]), 0))
     bounds.check_slice(tile._replace(extent=tuple(extent)), core.site)
     rows = extent[row_axis] if last else 1

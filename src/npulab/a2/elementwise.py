@@ -169,7 +169,7 @@ def cast(dst: Any, src: Any, mode: str, count: Any) -> Any:
     call = Call("T.tile.cast")
     call.choice(mode, CAST_MODES, "mode")
     out, source = call.ub(dst, "destination"), call.ub(src, "source")
-    count, scale = call.number(count, "count"), Parser.active().registers.get("deq_scale")
+    count, scale = call.count(count), Parser.active().registers.get("deq_scale")
     if scale and (source.buffer.dtype, out.buffer.dtype) == ("int32", "float16"):
         return call.emit(_dequantise, out, source, count, Load(scale, (0,)))
     return call.emit(_cast, out, source, mode, count)

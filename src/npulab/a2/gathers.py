@@ -103,7 +103,7 @@ def gatherb(
 ) -> Any:
     """Each repeat fetches eight 32-byte blocks, at the next eight byte offsets."""
     call, out, source = _tiles("gatherb", dst, src0)
-    numbers = [call.number(n, "count") for n in (repeat_time, dst_blk_stride, dst_rep_stride)]
+    numbers = [call.count(n) for n in (repeat_time, dst_blk_stride, dst_rep_stride)]
     return call.emit(_gather_blocks, out, source, _offsets(call, offset), *numbers)
 
 
@@ -159,7 +159,7 @@ def gathermask_experiment(
     if len(GatherMaskParams) != 4:
         call.refuse("takes four parameters.", "pass [block stride, repeats, two repeat strides].")
     count = mask if reduceMode else REPEAT_BYTES // source.buffer.itemsize
-    numbers = [call.number(n, "count") for n in (count, *GatherMaskParams)]
+    numbers = [call.count(n) for n in (count, *GatherMaskParams)]
     return call.emit(_keep_marked, out, source, call.ub(src1Pattern, "pattern"), *numbers)
 
 
@@ -199,7 +199,7 @@ def bilinear_interpolation(
     counts = (mask, h_repeat, dst_blk_stride, v_r_offset, v_repeat)
     operands = (source, _offsets(call, src0_offset), weights)
     lower = partial(_interpolate, _BLOCKS if repeat_mode else 1)
-    numbers = [call.number(n, "count") for n in counts]
+    numbers = [call.count(n) for n in counts]
     return call.emit(lower, out, *operands, *numbers, scratch=bytes_in(source))
 
 

@@ -1,7 +1,8 @@
 """Stands in for `tilelang.language` of the A2/A3 fork: `import npulab.a2.language as T`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from math import prod as _prod
 from typing import Any
 
 from npulab import frontend as _frontend
@@ -55,7 +56,7 @@ __all__ = [
     "wait_flag",
 ]
 
-#: These mean the same in the fork and in mainline TileLang, whose own serve.
+#: These mean the same in the fork and in mainline TileLang, whose own serve, but for Persistent.
 FROM_MAINLINE = {
     *("Tensor", "Buffer", "macro", "func_attr", "meta_var", "Parallel", "Persistent"),
     *("vectorized", "loop_break", "clamp", "evaluate", "likely", "nearbyint"),
@@ -93,6 +94,8 @@ def Kernel(
     call = _Call("T.Kernel")
     if len(blocks) != 1 or not is_npu:
         call.refuse("takes one number of blocks on an NPU.", "write T.Kernel(n, is_npu=True).")
+    if isinstance(blocks[0], float):
+        call.refuse(f"got {blocks[0]} blocks.", "round up with T.ceildiv, or divide with //.")
     threads = threads[0] if isinstance(threads, list | tuple) and len(threads) == 1 else threads
     call.choice(threads, (None, 1, 2), "threads")
     # The two vector cores are twins until the compiler finds a use of vid.
@@ -124,6 +127,27 @@ def Pipelined(
 ) -> Any:
     """A loop whose loads run `num_stages` passes ahead. The last three options concern the cube."""
     return _frontend.mainline.Pipelined(start, stop, num_stages, order, stage)
+
+
+def Persistent(
+    domain: Sequence[Any], wave_size: Any, index: Any, group_size: Any = 8
+) -> Iterator[Any]:
+    """Deal a grid's tiles out to `wave_size` cores, in bands of `group_size` columns."""
+    mainline, (*outer, columns) = _frontend.mainline, domain
+    tiles, band = _prod(domain), mainline.min(group_size, columns)
+    waves = (tiles + wave_size - 1) // wave_size
+    with _frontend.loop_block(waves) as wave:
+        number = wave * wave_size + index
+        # The fork stops the spare cores only if it can tell that there are several waves.
+        if isinstance(known := _frontend.Parser.active().expr(waves), int) and known > 1:
+            with mainline.If(number >= tiles), mainline.Then():
+                mainline.evaluate(mainline.loop_break())
+        place: list[Any] = []
+        for length in (band, *reversed(outer)):
+            place.insert(0, number % length)
+            number = number // length
+        place[-1] += number * band
+        yield tuple(place) if outer else place[0]
 
 
 def symbolic(name: str, dtype: str = "int32") -> Any:

@@ -90,6 +90,16 @@ def _logical_shape(call: Call, source: Region, real_shape: Any) -> tuple[int, in
 def _lower(
     kind: str, axis: int, clear: bool, core: Unroller, out: Tile, src: Tile, rows: int, columns: int
 ) -> None:
+    if len(src.extent) == 3 and src.extent[0] > 1:
+        fault(
+            OperandError(
+                "a reduction covers only rows and columns.",
+                [core.site],
+                f"This operand of {src.buffer.name} has extents {src.extent}. The vendor's "
+                "compiler reduces its first plane, and silently drops the rest.",
+                f"loop over the outer axis, and reduce {src.buffer.name}[i, :, :].",
+            )
+        )
     if kind == "sum" and src.buffer.dtype == "float16" and clear:
         _check_half_sum(core, src, axis, rows, columns)
     pitch = whole_blocks(columns * src.itemsize) // src.itemsize

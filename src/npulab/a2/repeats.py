@@ -88,7 +88,7 @@ def _extreme(kind: str, fields: tuple[str, ...], values: Array) -> Array:
 
 def _whole_reduction(kind: str, fields: tuple[str, ...], dst: Any, src: Any, *numbers: Any) -> Any:
     call, regions = operands(f"wholereduce{kind}", FLOATS, dst, src)
-    counts = [call.number(number, "count") for number in numbers]
+    counts = [call.count(number) for number in numbers]
     return call.emit(partial(_reduce_repeats, kind, fields), *regions, *counts)
 
 
@@ -152,7 +152,7 @@ def _block_reduction(kind: str, result: str) -> Operation:
         call, regions = operands(f"block_reduce_{kind}", FLOATS, dst, src)
         numbers = (mask, repeat, dstPepStride, srcBlkStride, srcRepStride)
         instruction = replace(isa.REDUCTIONS[kind, -1], name=f"BlockReduce{kind.title()}")
-        counts = [call.number(number, "count") for number in numbers]
+        counts = [call.count(number) for number in numbers]
         return call.emit(partial(_reduce_blocks, instruction), *regions, *counts)
 
     doc = f"The {result} of each 32-byte block: eight results a repeat."
@@ -185,7 +185,7 @@ def _sum_of_repeats(lanes: int, in_sequence: bool, values: Array) -> Array:
 
 def _total(name: str, lower: Callable[..., None], dst: Any, src: Any, *numbers: Any) -> Any:
     call, (out, source) = operands(name, FLOATS, dst, src)
-    counts = [call.number(number, "count") for number in numbers]
+    counts = [call.count(number) for number in numbers]
     return call.emit(lower, out, source, *counts, scratch=bytes_in(source), traits=[READS_SCRATCH])
 
 
@@ -219,7 +219,7 @@ def sum_experiment(dst: Any, src: Any, sumParams: Any) -> Any:
     call, regions = operands("sum_experiment", FLOATS, dst, src)
     if len(sumParams) != 3:
         call.refuse("takes three parameters.", "pass [rows, row pitch, elements to add].")
-    return call.emit(_sum_rows, *regions, *(call.number(each, "count") for each in sumParams))
+    return call.emit(_sum_rows, *regions, *(call.count(each) for each in sumParams))
 
 
 def _sum_rows(core: Unroller, out: Tile, source: Tile, *numbers: Any) -> None:

@@ -14,11 +14,13 @@ _UNKNOWN: _Bounds = (float("-inf"), float("inf"))
 def simplified(program: Program) -> Program:
     for name, count in Counter(each.name for each in program.buffers if each.space == "ub").items():
         if count > 1:
+            first, second, *_ = (each.site for each in program.buffers if each.name == name)
+            shared = "allocate it once, and pass it in: each use of a macro makes it again."
             raise KernelSourceError(
                 f"two buffers are named {name}.",
-                [each.site for each in program.buffers if each.name == name][:2],
+                list(dict.fromkeys([first, second])),
                 "The vendor's compiler tells buffers apart by name.",
-                "rename one of them.",
+                shared if first == second else "rename one of them.",
             )
     known: dict[Var, _Bounds] = {program.core: (0, _bounds(program.core_count, {})[1] - 1)}
     return replace(program, body=_block(program.body, known))

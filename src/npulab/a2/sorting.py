@@ -89,8 +89,8 @@ def _sort(core: Unroller, out: Tile, source: Tile, count: Any, padded: Any, kept
 def sort(dst: Any, src: Any, actual_num: Any) -> Any:
     """Sort `actual_num` elements, padded with -inf to a multiple of 32. Indices are floats."""
     call, (out, source) = operands("sort", FLOATS, dst, src)
-    count = call.number(actual_num, "count")
-    padded = call.number((actual_num + _RUN - 1) // _RUN * _RUN, "count")
+    count = call.count(actual_num)
+    padded = call.count((actual_num + _RUN - 1) // _RUN * _RUN)
     scratch = 8 * bytes_in(source)
     return call.emit(
         _sort, out, source, count, padded, padded, scratch=scratch, traits=[SORT_SCRATCH]
@@ -102,7 +102,7 @@ def topk(dst: Any, src: Any, K: Any, actual_num: Any) -> Any:
     call, (out, source) = operands("topk", FLOATS, dst, src)
     # The fork adds up the axes, where one would expect their product.
     padded = -(-sum(source.buffer.fixed_shape) // _RUN) * _RUN
-    numbers = (call.number(actual_num, "count"), padded, call.number(K, "K"))
+    numbers = (call.count(actual_num), padded, call.count(K, "K"))
     scratch = 4 * bytes_in(source)
     return call.emit(_sort, out, source, *numbers, scratch=scratch, traits=[TOPK_SCRATCH])
 
@@ -137,7 +137,7 @@ def _merge_sort(instruction: Instruction, core: Unroller, out: Tile, *lists: Til
 def init_sort_buf(buffer: Any, num: Any, rsv: Any) -> Any:
     """Fill `num` 4-byte words, rounded down to a multiple of 64, with the record (-inf, -1)."""
     call = Call("T.tile.init_sort_buf")
-    return call.emit(_empty_records, call.ub(buffer, "destination"), call.number(num, "count"))
+    return call.emit(_empty_records, call.ub(buffer, "destination"), call.count(num))
 
 
 def _empty_records(core: Unroller, out: Tile, words: Any) -> None:

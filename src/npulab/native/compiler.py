@@ -9,6 +9,7 @@ import tilelang
 from tilelang.jit import JITImpl, _merge_func_compile_args
 from tvm import tirx
 
+from npulab.advice import FLAG_CALL, ONLY_ON_A2, PIPE_BARRIER
 from npulab.chips import A950
 from npulab.errors import KernelError, KernelSourceError, UnsupportedError
 from npulab.frontend import def_line, explain, failing_line
@@ -20,8 +21,21 @@ from npulab.native.translate import Translator
 _TARGET = "ascend"
 
 
+def _reword(error: KernelError) -> None:
+    advice = FLAG_CALL.sub(
+        lambda call: f'T.ascend_{call[1]}_flag("{call[2].upper()}_{call[3].upper()}", {call[4]})',
+        error.next_step,
+    )
+    advice = PIPE_BARRIER.sub(
+        lambda call: f'T.ascend_pipe_barrier("PIPE_{call[1].upper()}")', advice
+    )
+    error.next_step = advice.replace(ONLY_ON_A2, "")
+
+
 class NativeKernel(Kernel):
     """A kernel that also has the Ascend C which the compiler made of it."""
+
+    _reword = staticmethod(_reword)
 
     def __init__(self, source: str, *args: Any, **kwargs: Any) -> None:
         self._source = source

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from npulab.advice import FLAG_CALL, ONLY_ON_A2, PIPE_BARRIER
 from npulab.chips import A950
 from npulab.errors import KernelArgumentError, KernelError, UnsupportedError
 from npulab.kernel import Kernel
@@ -18,7 +19,6 @@ from npulab.pypto.declarations import DataType, Extent, Tensor, TensorLayout
 from npulab.pypto.memory import Memory
 from npulab.pypto.numbers import Value
 from npulab.pypto.parser import Parser, Source
-from npulab.settings import options
 from npulab.stepper import Walkthrough
 from npulab.trace import Run
 
@@ -26,8 +26,6 @@ from npulab.trace import Run
 SIMT_UB_CAPACITY = 221_184
 _PYTHON_TYPES: dict[type, str] = {int: INDEX, float: "float32", bool: "bool"}
 _ARCHES = (None, "3510", "a5")
-_FLAG_CALL = re.compile(r'T\.(set|wait)_flag\("(\w+)", "(\w+)", (\w+)\)')
-_PIPE_BARRIER = re.compile(r'T\.pipe_barrier\("(\w+)"\)')
 
 
 def jit(
@@ -84,7 +82,7 @@ class JitKernel:
         buffers = tuple(slot.buffer for slot in build.slots)
         body = (Let(build.n_cores, cores, site), *body)
         program = Program(name, A950, params, buffers, build.core, cores, body, site)
-        return _Reworded(program, _layout(build), out_idx)
+        return _PyptoKernel(program, _layout(build), out_idx)
 
     def in_order(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Any]:
         signature = inspect.signature(self._source.function)
@@ -181,14 +179,6 @@ def _layout(build: Builder) -> Layout:
     return Layout(tuple(placements), capacity)
 
 
-class _Reworded(Kernel):
-    """The sanitizer's advice names the A2 dialect's calls; here it must name PyPTO's."""
-
-    def _run(self, args: Sequence[Any], out: torch.Tensor | None, record: bool) -> Run:
-        with options(reword=_reword):
-            return super()._run(args, out, record)
-
-
 def _reword(error: KernelError) -> None:
     def flag(call: re.Match[str]) -> str:
         kind, source, target, event = call.groups()
@@ -204,7 +194,11 @@ def _reword(error: KernelError) -> None:
         if "share addresses" in error.details:
             mutex = "move the tiles apart, or give them the same mutex id"
         advice = f"{mutex}. Or by hand, {advice}"
-    advice = _PIPE_BARRIER.sub(r"pl.system.bar_\1()", _FLAG_CALL.sub(flag, advice))
-    advice = advice.replace(" On A2 the index must depend on both cid and vid.", "")
+    advice = PIPE_BARRIER.sub(r"pl.system.bar_\1()", FLAG_CALL.sub(flag, advice))
+    advice = advice.replace(ONLY_ON_A2, "")
     advice = advice.replace(", with T.ceildiv,", ",").replace("T.serial", "pl.range")
     error.next_step = advice.replace("; T.copy clips at the tensor's edge", "")
+
+
+class _PyptoKernel(Kernel):
+    _reword = staticmethod(_reword)

@@ -21,6 +21,7 @@ from npulab.pypto.numbers import (
     common_type,
     convert,
     describe,
+    integer,
     is_float,
     select,
     truth,
@@ -261,6 +262,8 @@ def _shuffle(name: str, lane_of: Callable[..., Any]) -> Callable[..., Value]:
     def operation(value: Any, lane: Any, /, width: Any = WARP) -> Value:
         if isinstance(width, int) and (width < 1 or WARP % width):
             refuse(f"a warp cannot be split into groups of {width}.", "use 1, 2, 4, 8, 16 or 32.")
+        for each in (lane, width):
+            integer(each, f"an argument of {name}")
         return _across_warp(name, lower, value, *(convert(n, INDEX).expr for n in (lane, width)))
 
     operation.__doc__ = "`value` as another thread of the same `width` lanes holds it."

@@ -39,6 +39,16 @@ def check_slice(tile: Tile, site: Site) -> None:
 
 def check_step(step: Step, core: "Unroller") -> bool:
     """Check a step's operands. False if it leaves memory altogether, and cannot be executed."""
+    if (count := min(step.out.shape, default=0)) < 0:
+        fault(
+            OutOfBoundsError(
+                f"{step.instruction.name} is given a negative count, {count:,}.",
+                [step.site],
+                next_step="check the count on the last pass and the last core; "
+                "skip the operation where nothing is left.",
+            )
+        )
+        return False
     executable = True
     for view in (step.out, *step.reads):
         buffer, offset = view.buffer, view.offset

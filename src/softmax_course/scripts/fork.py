@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from tilelang import DataType, tvm
+from tilelang import DataType, TensorSupplyType, tvm
 
 from npulab.a2 import PassConfigKey, compile, jit, language
 from npulab.chips import A2
@@ -11,7 +11,16 @@ from npulab.kernel import Kernel as JITKernel
 from softmax_course.scripts.namespaces import missing, namespace, nothing, refusal
 from softmax_course.scripts.timing import do_bench
 
-__all__ = ["DataType", "JITKernel", "PassConfigKey", "compile", "jit", "language", "tvm"]
+__all__ = [
+    "DataType",
+    "JITKernel",
+    "PassConfigKey",
+    "TensorSupplyType",
+    "compile",
+    "jit",
+    "language",
+    "tvm",
+]
 #: The release of the fork that the dialect follows.
 __version__ = "0.1.4"
 
@@ -69,6 +78,7 @@ transform = namespace(
     pass_config=namespace("tilelang.transform.pass_config", PassConfigKey=PassConfigKey),
 )
 _TENSOR_HELPERS = {
+    "TensorSupplyType": TensorSupplyType,
     "torch_assert_close": _assert_close,
     "map_torch_type": lambda dtype: getattr(torch, str(dtype)),
 }

@@ -16,8 +16,9 @@ from unittest.mock import patch
 import npulab
 from npulab import KernelError, KernelWarning
 from npulab.errors import Site
+from npulab.kernel import Kernel
 from npulab.trace import Run
-from softmax_course.scripts import device, imports
+from softmax_course.scripts import device, imports, profiler
 from softmax_course.scripts.ownership import COURSE_PACKAGES, is_learners, package_of
 
 
@@ -47,6 +48,7 @@ def run_script(
         npulab.options(faults=faults, on_run=on_run),
         device.virtual_npu(),
         imports.redirected(),
+        patch.object(Kernel, "get_profiler", profiler.get_profiler, create=True),
     ):
         try:
             exec(compile(script.read_bytes(), main["__file__"], "exec", dont_inherit=True), main)
