@@ -26,7 +26,11 @@ def build():
         with T.Kernel(1, threads=1, is_npu=True) as cid:
             a = T.alloc_ub((4, 64), "float32")
             cube = T.alloc_ub((2, 8, 8), "float32")
-            T.tile.fill(cube, 1)
+            square = T.alloc_ub((16, 16), "float32")
+            whole = T.alloc_ub((64,), "int32")
+            T.tile.fill(cube, 0)
+            T.tile.fill(square, 0)
+            T.tile.fill(whole, 0)
             T.copy(x[cid, 0], a)
             T.tile.abs(a, a)
             T.copy(a, y)
@@ -41,6 +45,18 @@ def build():
         ("T.copy(x[:, :-8], a)", npulab.OutOfBoundsError, "ends before it starts"),
         ("T.tile.round(a, a, cid - 8)", npulab.OutOfBoundsError, "negative count, -8"),
         ("T.reduce_max(cube, a[0, :])", npulab.OperandError, "first plane"),
+        ("T.reduce_max(a[:, 64:], a[0, :4])", npulab.KernelSourceError, "empty source"),
+        ("T.copy(a[0, :], a)", npulab.OperandError, "neither broadcasts"),
+        ("T.copy(a[:, :8], a[0, :])", npulab.OperandError, "neither broadcasts"),
+        ("T.tile.add(a[1:, :], a[1:, :], a[:3, :])", npulab.OperandError, "yet to read"),
+        ("T.tile.transpose(square, square)", npulab.OperandError, "in place"),
+        ("T.tile.gather(a, square, whole, -8.0)", npulab.OutOfBoundsError, "offset is -8"),
+        ("T.tile.brcb_experiment(a, cube, 1, -1, 8)", npulab.OperandError, "stride above 0"),
+        (
+            "for j in T.Parallel(64): whole[j] = T.truncdiv(whole[j], 7)",
+            npulab.OperandError,
+            "divides integers",
+        ),
         ("assert cid < 1", npulab.UnsupportedError, "assert"),
         ("a[0, 0] = max(a[0, 0], 1)", npulab.KernelSourceError, "use T.min and T.max"),
         ("a[0, 0] = abs(a[0, 0])", npulab.KernelSourceError, "use T.abs"),
@@ -56,6 +72,19 @@ def test_a_slip_is_reported_on_its_line(line, kind, words):
     error = caught.value
     assert [site.text for site in error.sites] == [line]
     assert words in f"{error.summary} {error.details} {error.next_step}"
+
+
+@pytest.mark.parametrize("source", ["a[:, 32:]", "a, real_shape=[4, 32]"])
+def test_a_reduction_over_part_of_each_loaded_row(source):
+    line = f"T.reduce_sum(out=whole[:4], buffer={source})"
+    with pytest.raises(npulab.OperandError, match="disagree on where the rows") as caught:
+        edited(build, {WORK: line, '"int32"': '"float32"'})()
+    assert [site.text for site in caught.value.sites] == [line, "T.copy(x[cid, 0], a)"]
+
+
+def test_a_destination_may_lie_below_its_source():
+    shifted = edited(build, {WORK: "T.tile.abs(a[:3, :], a[1:, :])"})()(X)
+    assert torch.equal(shifted, X[[1, 2, 3, 3]])
 
 
 def test_an_early_return_is_refused():

@@ -79,7 +79,7 @@ def brcb_experiment(
 def _brcb(core: Unroller, out: Tile, source: Tile, *numbers: Any) -> None:
     repeats, block_stride, repeat_stride = map(core.uniform, numbers)
     repeats = _eight_bits(core, repeats, "number of repeats", "split the rows into several calls.")
-    if out.buffer is source.buffer or block_stride == 0:
+    if out.buffer is source.buffer or block_stride <= 0:
         fault(
             OperandError(
                 "Brcb needs a separate destination, and a block stride above 0.",

@@ -153,10 +153,22 @@ def _rows_in_ub(tile: Tile, part: View) -> View:
 def _within_ub(core: Unroller, out: Tile, source: Tile) -> None:
     if all(tile.extent[-1] == tile.shape[-1] for tile in (out, source)):
         views = [tile.flat(out.size) for tile in (out, source)]
+        overruns = out.size > source.size
     else:
-        views = [
-            tile.view(_rows_and_columns(source), (tile.shape[-1], 1)) for tile in (out, source)
-        ]
+        moved = _rows_and_columns(source)
+        views = [tile.view(moved, (tile.shape[-1], 1)) for tile in (out, source)]
+        overruns = any(n > room for n, room in zip(moved, _rows_and_columns(out), strict=True))
+    if overruns:
+        fault(
+            OperandError(
+                "a copy inside UB got slices of different shapes.",
+                [core.site],
+                f"The source, in {source.buffer.name}, has extents {source.extent}, and the "
+                f"destination, in {out.buffer.name}, has {out.extent}. The copy neither broadcasts "
+                "nor reshapes: it would run past one of them.",
+                "slice both alike; T.tile.broadcast repeats a row.",
+            )
+        )
     if out.buffer.dtype != source.buffer.dtype:
         core.issue(CAST, views[0], views[1], "CAST_RINT")
         return

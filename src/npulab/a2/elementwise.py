@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from npulab.a2.calls import FLOATS, NUMBERS, Call, constant
+from npulab.chips import REPEAT_BYTES
 from npulab.core import instructions as isa
 from npulab.core.steps import Instruction
 from npulab.core.tiles import Tile
@@ -37,7 +38,27 @@ def flat(instruction: Instruction, core: Unroller, out: Tile, *sources: Any) -> 
     tiles = [tile for tile in (out, *sources) if isinstance(tile, Tile)]
     for tile in tiles:
         check_contiguous(core, tile)
+        _check_overlap(core, out, tile)
     core.issue(instruction, out.flat(), *operands)
+
+
+def _check_overlap(core: Unroller, out: Tile, source: Tile) -> None:
+    """A repeat must not write what a later repeat of the same instruction reads."""
+    length = out.size * out.itemsize
+    if source.buffer is not out.buffer or length <= REPEAT_BYTES:
+        return
+    ahead = out.flat().first - source.flat().first
+    if 0 < ahead < length:
+        fault(
+            OperandError(
+                f"the operation overwrites part of {out.buffer.name} that it has yet to read.",
+                [core.site],
+                f"Its destination starts {ahead // out.itemsize:,} elements into its source. The "
+                f"vector unit works upwards, {REPEAT_BYTES} bytes a repeat, so a later repeat "
+                "may read the results of an earlier one.",
+                "write the result to another buffer.",
+            )
+        )
 
 
 def check_contiguous(core: Unroller, tile: Tile) -> None:

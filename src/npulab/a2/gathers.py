@@ -14,7 +14,7 @@ from npulab.core import instructions as isa
 from npulab.core.steps import Instruction, View
 from npulab.core.tiles import Tile
 from npulab.core.unroll import Unroller
-from npulab.errors import MisalignedError, OutOfBoundsError, Site
+from npulab.errors import MisalignedError, OperandError, OutOfBoundsError, Site
 from npulab.numerics import Array, narrow, widen
 from npulab.program import Pipe, Region
 from npulab.settings import fault
@@ -62,7 +62,7 @@ class _Gather:
         used = offsets[offsets != _NEVER_WRITTEN].astype(np.int64) + base
         unit = self._width * self._size
         next_step = f"offsets count bytes: multiply each index by {unit}."
-        if (outside := used[used + unit > n_bytes]).size:
+        if (outside := used[(used < 0) | (used + unit > n_bytes)]).size:
             details = f"One offset is {outside[0]:,}, but the source has {n_bytes:,} bytes."
             summary = f"a gather reads outside {self._name}."
             fault(OutOfBoundsError(summary, [self._site], details, next_step))
@@ -87,7 +87,7 @@ def _offsets(call: Call, value: Any) -> Region:
 def gather(dst: Any, src: Any, src_offset: Any, src_base_addr: Any) -> Any:
     """dst[i] = the element of src at byte src_base_addr + src_offset[i]."""
     call, out, source = _tiles("gather", dst, src)
-    base = call.number(src_base_addr, "base address")
+    base = call.count(src_base_addr, "base address")
     return call.emit(_gather, out, source, _offsets(call, src_offset), base)
 
 
@@ -246,5 +246,16 @@ def transpose(dst: Any, src: Any) -> Any:
 
 
 def _transpose(core: Unroller, out: Tile, source: Tile, rows: int, columns: int) -> None:
+    one_instruction = (rows, columns, out.itemsize) == (_TRANSPOSED, _TRANSPOSED, 2)
+    if (out.buffer, out.start) == (source.buffer, source.start) and not one_instruction:
+        fault(
+            OperandError(
+                f"{out.buffer.name} cannot be transposed in place.",
+                [core.site],
+                "Unless it is 16 x 16 and of a 16-bit type, the vendor's routine moves one element "
+                "at a time, and would overwrite those that it has yet to read.",
+                "give the result a buffer of its own.",
+            )
+        )
     shape = (columns, rows)
     core.issue(_TRANSPOSE, out.view(shape, (rows, 1)), source.view(shape, (1, columns)))

@@ -209,6 +209,8 @@ class _Nest:
         left, right = value.args
         if not (_is_element(left) or _is_compound(left)):
             raise _StaysScalar
+        if value.function == "Div" and "float" not in value.dtype:
+            raise _Miscompiled("It divides integers as if they were floats; `//` stays scalar.")
         if isinstance(right, Load) and right.buffer in self.temporaries:
             raise _Miscompiled("It broadcasts a 1-D right operand, then uses only its first value.")
         partial_results = {

@@ -2,42 +2,64 @@
 
 from collections.abc import Iterator
 from math import prod
+from typing import NamedTuple
 
 from npulab.chips import BLOCK_BYTES, whole_blocks
 from npulab.errors import OperandError
-from npulab.program import Op, Program, Region, walk
+from npulab.program import Buffer, Op, Pipe, Program, Region, walk
 
 #: Trait of an op that steps through its last UB operand by that slice's width, in whole blocks.
 PACKS_ROWS = "packs rows"
 
 
+class _Pitch(NamedTuple):
+    buffer: Buffer
+    columns: int
+    #: In bytes: as the op takes it, and as the buffer's shape has it.
+    actual: int
+    declared: int
+
+
 def faults(program: Program) -> Iterator[OperandError]:
     ops = [stmt for stmt, _ in walk(program.body) if isinstance(stmt, Op)]
-    flat_user = {
+    pitches = {op: pitch for op in ops if (pitch := _pitch(op))}
+    # The first line that goes by each buffer's shape; a flat operation before a copy that does.
+    by_shape = {
+        pitch.buffer: op
+        for op, pitch in reversed(pitches.items())
+        if pitch.actual == pitch.declared
+    } | {
         region.buffer: op
         for op in reversed(ops)
         for region in op.regions
         if region.buffer.space == "ub" and region is not _packed(op)
     }
-    for op in ops:
-        region = _packed(op)
-        if region is None or region.fixed_extent is None or region.buffer not in flat_user:
-            continue
-        # A transfer has as many rows as its slice of the tensor, and one row has no pitch.
-        if any(r.buffer.space == "gm" and set(r.extent[:-1]) <= {1} for r in op.regions):
-            continue
-        buffer, (*outer, columns) = region.buffer, region.fixed_extent
-        actual = whole_blocks(columns * buffer.itemsize)
-        declared = buffer.fixed_shape[-1] * buffer.itemsize
-        if prod(outer) > 1 and actual != declared:
+    for op, (buffer, columns, actual, declared) in pitches.items():
+        if actual != declared and buffer in by_shape:
             yield OperandError(
                 f"two lines disagree on where the rows of {buffer.name} start.",
-                [op.site, flat_user[buffer].site],
+                [op.site, by_shape[buffer].site],
                 f"The first takes them to be {actual:,} bytes apart: {columns:,} elements, rounded "
                 f"up to whole blocks. The second goes by the buffer's shape, {declared:,} bytes.",
                 f"make the rows of {buffer.name} a multiple of {BLOCK_BYTES // buffer.itemsize} "
                 "elements long, and pass it whole; T.copy pads and clips at the tensor's edge.",
             )
+
+
+def _pitch(op: Op) -> _Pitch | None:
+    """How far apart an op takes its rows to be. A single row has no pitch."""
+    region = _packed(op)
+    if region is None or region.fixed_extent is None:
+        return None
+    # A transfer has as many rows as its slice of the tensor.
+    if any(r.buffer.space == "gm" and set(r.extent[:-1]) <= {1} for r in op.regions):
+        return None
+    # A reduction names its own rows and columns, which `real_shape` may have narrowed.
+    named = [each for each in op.operands if isinstance(each, int)]
+    *outer, columns = named if op.pipe == Pipe.V else region.fixed_extent
+    buffer, size = region.buffer, region.buffer.itemsize
+    pitch = _Pitch(buffer, columns, whole_blocks(columns * size), buffer.fixed_shape[-1] * size)
+    return pitch if prod(outer) > 1 else None
 
 
 def _packed(op: Op) -> Region | None:

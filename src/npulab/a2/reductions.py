@@ -74,6 +74,8 @@ def _logical_shape(call: Call, source: Region, real_shape: Any) -> tuple[int, in
             "reduce the whole buffer, padded with a value that cannot change the result.",
         )
     rows, columns = (1, *source.fixed_extent)[-2:]
+    if columns <= 0:
+        call.refuse(f"got an empty source, {describe(source)}.", "check the slice's bounds.")
     if real_shape is None or len(source.extent) != 2:
         return rows, columns
     real: list[Any] = [call.number(length, "real_shape") for length in real_shape]
