@@ -48,8 +48,7 @@ def diff(before: Any, after: Any, context: int = 2) -> Shown:
     """The change between two kernels, each a name, a profile, a module or a `build`."""
     # The docstrings always differ, and would bury the change.
     old, new = (_without_docstring(_text_of(kernel)) for kernel in (before, after))
-    changes = list(difflib.unified_diff(old, new, n=context, lineterm=""))[3:]
-    lines = ["  ⋮" if line.startswith("@@") else line for line in changes] or ["(no change)"]
+    lines = list(_changes(old, new, context))[1:] or ["(no change)"]
     rows = "".join(
         f'<div style="background-color: {_DIFF_COLORS.get(line[0], "transparent")}">'
         f"{escape(line)}</div>"
@@ -79,6 +78,19 @@ def report(expected: type[KernelError]) -> Iterator[None]:
         print(error.report)
     else:
         raise AssertionError(f"This cell was meant to end in {expected.__name__}, but it passed.")
+
+
+def _changes(old: list[str], new: list[str], context: int) -> Iterator[str]:
+    """A line that has only moved into a loop or a branch counts as unchanged."""
+    before, after = ([line.strip() for line in lines] for lines in (old, new))
+    for hunk in difflib.SequenceMatcher(None, before, after, False).get_grouped_opcodes(context):
+        yield "  ⋮"
+        for kind, old_start, old_end, new_start, new_end in hunk:
+            if kind != "equal":
+                yield from (f"-{line}" for line in old[old_start:old_end])
+            yield from (
+                f"{' ' if kind == 'equal' else '+'}{line}" for line in new[new_start:new_end]
+            )
 
 
 def _text_of(kernel: Any) -> str:
