@@ -52,9 +52,8 @@ vendor's compiler. Each partial result takes a hidden buffer, which the UB map s
 | anything else, such as `2 - a[i]` or a branch | a loop on the scalar unit |
 
 The vendor's compiler silently makes wrong code of five forms, and each is reported: `T.truncdiv` on
-integers; indices that
-skip or reverse elements; a broadcast right operand; a plain copy to part of a buffer; and a 1-D
-destination in a loop that is all that a `T.serial` loop holds.
+integers; indices that skip or reverse elements; a broadcast right operand; a plain copy to part of
+a buffer; and a 1-D destination in a loop that is all that a `T.serial` loop holds.
 It refuses `T.exp` on the scalar unit, as in `T.exp(a[i] - b[i])`; that runs here, with a warning.
 """
 
