@@ -120,10 +120,19 @@ def test_a_float16_sum_neither_stalls_nor_overflows(kernel, n_cols):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rise", [0.001, 0.01, 1, 100])
-def test_a_max_that_rises_on_each_of_two_thousand_tiles(rise):
-    x = torch.linspace(0, rise, 2**21)
+def test_roundings_do_not_pile_up_over_four_thousand_tiles():
+    rising = [torch.linspace(0, top, 2**22) for top in (0.001, 0.01, 1, 100)]
+    constant = [torch.full((2**22,), value) for value in (0.1, 0.3, 0.55, 0.8)]
+    x = torch.stack(rising + constant)
     assert meets_rule(sk.softmax(x), x)
+
+
+def test_a_very_long_row_with_masks_and_nan():
+    x = randn(4, 2**18 + 5)
+    x[0, :200_000], x[1], x[2, -1] = -INF, -INF, math.nan
+    profile = sk.profile(x)
+    assert meets_rule(profile.output, x)
+    assert profile.ub_bytes == sk.profile(x[:, :4096]).ub_bytes
 
 
 def test_gpt2_rows():
