@@ -320,7 +320,9 @@ class Unroller:
         if buffer.space == "ub":
             return self.layout.of[buffer].size
         # A launch gives each tensor's true size, which can be less than it is declared with.
-        return int(self._values.get(buffer, prod(self.shape_of(buffer)) * buffer.itemsize))
+        if buffer in self._values:
+            return int(self._values[buffer])
+        return prod(self.shape_of(buffer)) * buffer.itemsize
 
 
 def _reads_memory(exprs: tuple[Any, ...]) -> bool:
