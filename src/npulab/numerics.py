@@ -56,6 +56,10 @@ def narrow(out: Array, values: Array) -> None:
         np.copyto(out, values, casting="unsafe")
 
 
+def move(out: Array, source: Any) -> None:
+    np.copyto(out, source, casting="unsafe")
+
+
 def lanewise(function: Callable[..., Any]) -> Callable[..., None]:
     """`compute(out, *sources)` from a NumPy function, rounding once to the width of `out`."""
     writes_in_place = isinstance(function, np.ufunc)

@@ -5,7 +5,7 @@ from math import prod
 from typing import Any
 
 from npulab.a2.calls import FLOATS, Call, bytes_in, describe
-from npulab.a2.elementwise import Operation, check_contiguous, named
+from npulab.a2.elementwise import Operation, check_contiguous
 from npulab.a2.flags import UNTRACKED_TMP
 from npulab.chips import BLOCK_BYTES, REPEAT_BYTES
 from npulab.core import instructions as isa
@@ -13,6 +13,7 @@ from npulab.core.steps import Instruction
 from npulab.core.tiles import Tile
 from npulab.core.unroll import Unroller
 from npulab.errors import OperandError
+from npulab.naming import named
 from npulab.program import Pipe
 from npulab.settings import fault
 

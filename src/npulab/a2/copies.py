@@ -10,20 +10,17 @@ import numpy as np
 from npulab.a2.calls import NUMBERS, Call, constant, describe
 from npulab.a2.pitches import PACKS_ROWS
 from npulab.chips import BLOCK_BYTES, whole_blocks
-from npulab.core.instructions import CAST, COPY, DUPLICATE, LOAD, STORE
+from npulab.core.instructions import CAST, COPY, DUPLICATE, LOAD, STORE, atomic_store
 from npulab.core.steps import Instruction, View
 from npulab.core.tiles import Tile
 from npulab.core.unroll import Unroller
 from npulab.errors import OperandError, OutOfBoundsError, Site
 from npulab.frontend import Parser
-from npulab.numerics import add
 from npulab.program import Expr, Load, Op, Pipe, Region
 from npulab.sanitizer import bounds
 from npulab.settings import fault
 
-_ATOMIC_STORE = replace(
-    STORE, name="AtomicAdd", compute=lambda out, source: add(out, out, source), atomic=True
-)
+_ATOMIC_STORE = replace(atomic_store(np.add), name="AtomicAdd")
 
 
 def copy(

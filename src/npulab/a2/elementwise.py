@@ -13,18 +13,13 @@ from npulab.core.tiles import Tile
 from npulab.core.unroll import Unroller
 from npulab.errors import OperandError
 from npulab.frontend import Parser
+from npulab.naming import named
 from npulab.numerics import CAST_MODES
 from npulab.program import Load, Region
 from npulab.settings import fault
 
 Operation = Callable[..., Any]
 _DEQUANTISE = replace(isa.CAST, compute=isa.MUL.compute)
-
-
-def named(function: Operation, name: str, doc: str) -> Operation:
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = doc
-    return function
 
 
 def flat(instruction: Instruction, core: Unroller, out: Tile, *sources: Any) -> None:

@@ -12,6 +12,7 @@ from npulab.core.instructions import REDUCTIONS
 from npulab.core.tiles import Tile
 from npulab.core.unroll import Unroller
 from npulab.errors import OperandError
+from npulab.naming import named
 from npulab.program import Region
 from npulab.settings import fault
 
@@ -48,9 +49,8 @@ def _reduction(kind: str, doc: str) -> Callable[..., Any]:
             lower, result, source, rows, columns, scratch=bytes_in(source), traits=traits
         )
 
-    reduce.__name__, reduce.__qualname__ = f"reduce_{kind}", f"reduce_{kind}"
-    reduce.__doc__ = f"{doc} along `dim`, source first. `clear=False` merges it into `out`."
-    return reduce
+    doc = f"{doc} along `dim`, source first. `clear=False` merges it into `out`."
+    return named(reduce, f"reduce_{kind}", doc)
 
 
 reduce_max = _reduction("max", "The largest element")

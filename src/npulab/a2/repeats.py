@@ -13,7 +13,7 @@ import numpy as np
 from npulab import numerics
 from npulab.a2.calls import FLOATS, Call, bytes_in, constant
 from npulab.a2.compound import operands
-from npulab.a2.elementwise import Operation, named
+from npulab.a2.elementwise import Operation
 from npulab.a2.flags import READS_SCRATCH
 from npulab.chips import BLOCK_BYTES, REPEAT_BYTES
 from npulab.core import instructions as isa
@@ -21,6 +21,7 @@ from npulab.core.steps import Instruction, View
 from npulab.core.tiles import Tile
 from npulab.core.unroll import Unroller
 from npulab.errors import OperandError
+from npulab.naming import named
 from npulab.numerics import Array, widen
 from npulab.program import Pipe
 from npulab.settings import fault

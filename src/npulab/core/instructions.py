@@ -10,23 +10,18 @@ import numpy as np
 from npulab import numerics
 from npulab.chips import REPEAT_BYTES
 from npulab.core.steps import Instruction, spread_along
-from npulab.numerics import Array, lanewise, narrow, widen
+from npulab.numerics import Array, lanewise, move, narrow, widen
 from npulab.program import Pipe
 
+LOAD = Instruction("DataCopyPad", Pipe.MTE2, move, "dma")
+STORE = Instruction("DataCopyPad", Pipe.MTE3, move, "dma")
+GET_VALUE = Instruction("GetValue", Pipe.S, move, "scalar")
+SET_VALUE = Instruction("SetValue", Pipe.S, move, "scalar")
 
-def _move(out: Array, source: Any) -> None:
-    np.copyto(out, source, casting="unsafe")
-
-
-LOAD = Instruction("DataCopyPad", Pipe.MTE2, _move, "dma")
-STORE = Instruction("DataCopyPad", Pipe.MTE3, _move, "dma")
-GET_VALUE = Instruction("GetValue", Pipe.S, _move, "scalar")
-SET_VALUE = Instruction("SetValue", Pipe.S, _move, "scalar")
-
-COPY = Instruction("DataCopy", Pipe.V, _move, "simple")
-DUPLICATE = Instruction("Duplicate", Pipe.V, _move, "simple")
-BROADCAST = Instruction("Broadcast", Pipe.V, _move, "simple")
-BRCB = Instruction("Brcb", Pipe.V, _move, "brcb")
+COPY = Instruction("DataCopy", Pipe.V, move, "simple")
+DUPLICATE = Instruction("Duplicate", Pipe.V, move, "simple")
+BROADCAST = Instruction("Broadcast", Pipe.V, move, "simple")
+BRCB = Instruction("Brcb", Pipe.V, move, "brcb")
 CAST = Instruction("Cast", Pipe.V, numerics.cast, "cast")
 
 ADD = Instruction("Add", Pipe.V, numerics.add, "simple")
@@ -43,6 +38,12 @@ RSQRT = Instruction("Rsqrt", Pipe.V, lanewise(lambda x: 1 / np.sqrt(x)), "specia
 RECIPROCAL = Instruction("Reciprocal", Pipe.V, lanewise(np.reciprocal), "special")
 ABS = Instruction("Abs", Pipe.V, lanewise(np.abs), "simple")
 RELU = Instruction("Relu", Pipe.V, lanewise(lambda x: np.maximum(x, 0)), "simple")
+
+
+def atomic_store(function: np.ufunc) -> Instruction:
+    """A store that combines its source with what the tensor holds."""
+    combine = lanewise(function)
+    return replace(STORE, compute=lambda out, source: combine(out, out, source), atomic=True)
 
 
 @cache

@@ -91,7 +91,7 @@ _LANEWISE: dict[str, tuple[int, _Compute]] = {
     "vrelu": (1, lanewise(lambda x: np.maximum(x, 0))),
     "vlrelu": (2, _LEAKY_RELU),
     "vprelu": (2, _LEAKY_RELU),
-    "vdup": (1, lambda out, value: np.copyto(out, value, casting="unsafe")),
+    "vdup": (1, numerics.move),
     "vmula": (3, lambda out, own, a, b: _fused(out, a, b, own)),
     "vaxpy": (3, lambda out, own, a, b: _fused(out, a, b, own)),
     "vmadd": (3, _fused),

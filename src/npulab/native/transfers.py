@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from npulab.chips import BLOCK_BYTES
-from npulab.core.instructions import LOAD, STORE
-from npulab.core.steps import Instruction, View
+from npulab.core.instructions import LOAD, STORE, atomic_store
+from npulab.core.steps import View
 from npulab.core.unroll import Unroller
 from npulab.errors import MisalignedError
-from npulab.numerics import DTYPES, Array, lanewise
+from npulab.numerics import DTYPES, Array
 from npulab.program import Buffer
 from npulab.settings import fault
 
@@ -18,12 +18,7 @@ from npulab.settings import fault
 ATOMIC_MODES = ("none", "add", "max", "min")
 
 
-def _combining(function: np.ufunc) -> Instruction:
-    combine = lanewise(function)
-    return replace(STORE, compute=lambda out, source: combine(out, out, source), atomic=True)
-
-
-_STORES = (STORE, _combining(np.add), _combining(np.maximum), _combining(np.minimum))
+_STORES = (STORE, atomic_store(np.add), atomic_store(np.maximum), atomic_store(np.minimum))
 
 
 def load(core: Unroller, dtype: str, pad: Any, n_padded: int, *bursts: Any) -> None:

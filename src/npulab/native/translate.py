@@ -13,7 +13,7 @@ from npulab.errors import Site, UnsupportedError
 from npulab.frontend import Parser, function_and_args
 from npulab.native import transfers
 from npulab.native.lines import Lines, flags_beside_their_work
-from npulab.native.lowering import Lowered, header_of
+from npulab.native.lowering import UB_SCOPES, Lowered, header_of
 from npulab.native.placement import Placer, is_pointer, parts_of
 from npulab.native.simd import INSTRUCTIONS
 from npulab.native.vector_function import POINTER, VectorFunction, hoisted
@@ -163,7 +163,7 @@ class Translator(Parser):
     def _allocation(self, node: Any, site: Site) -> Block:
         buffer = node.buffer
         if buffer.scope().startswith("shared"):
-            if buffer.scope() not in ("shared", "shared.dyn"):
+            if buffer.scope() not in UB_SCOPES:
                 raise self._unsupported(f"the cube's memory {buffer.scope()!r}")
             return ()
         shape, dtype = tuple(map(int, buffer.shape)), str(buffer.dtype)

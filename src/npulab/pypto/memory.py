@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from npulab.core.instructions import LOAD, STORE
+import numpy as np
+
+from npulab.core.instructions import LOAD, STORE, atomic_store
 from npulab.core.steps import Instruction, View
 from npulab.core.tiles import Tile
 from npulab.core.unroll import Unroller
 from npulab.errors import OutOfBoundsError, UnsupportedError
-from npulab.numerics import add
 from npulab.program import Buffer, Expr, Load, Pipe, Region, Store
 from npulab.pypto.builder import INDEX, builder, outside_threads, refuse
 from npulab.pypto.declarations import AtomicType, DataType
@@ -17,9 +18,7 @@ from npulab.pypto.numbers import Value, apply, as_operand, convert, describe, in
 from npulab.pypto.tiles import Slot, TileValue, as_tile, emit_op, guarded, strides_of, window
 from npulab.sanitizer import bounds
 
-_STORE_ADDING = Instruction(
-    "DataCopyPad", Pipe.MTE3, lambda out, source: add(out, out, source), "dma", atomic=True
-)
+_STORE_ADDING = atomic_store(np.add)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from npulab.errors import KernelSourceError, UninitializedError
-from npulab.numerics import DTYPES
+from npulab.numerics import DTYPES, move
 from npulab.program import Apply, Op, Pipe, Var
 from npulab.pypto import thread_instructions as isa
 from npulab.pypto.builder import INDEX, builder, refuse, thread_block
@@ -243,7 +243,7 @@ def _warp_reduction(kind: str) -> Callable[[Any], Value]:
 
 
 def _shuffle(name: str, lane_of: Callable[..., Any]) -> Callable[..., Value]:
-    instruction = isa.instruction(name, isa.move, "thread_warp")
+    instruction = isa.instruction(name, move, "thread_warp")
 
     def lower(threads: Threads, result: Var, lanes: Lanes, *operands: Any) -> Lanes:
         amount, width = (threads.known(threads.evaluate(each)) for each in operands)

@@ -10,7 +10,7 @@ import numpy as np
 from npulab import numerics
 from npulab.core import scalars
 from npulab.core.steps import Instruction, ThreadWork, spread_lanewise
-from npulab.numerics import Array, lanewise, narrow, widen
+from npulab.numerics import Array, lanewise, move, narrow, widen
 from npulab.program import Pipe
 from npulab.settings import current
 
@@ -44,10 +44,6 @@ SIMPLE_FUNCTIONS: dict[str, Any] = {
 }
 _OPERATORS = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
 _DIVISIONS = ("Div", "FloorDiv", "FloorMod")
-
-
-def move(out: Array, source: Any) -> None:
-    np.copyto(out, source, casting="unsafe")
 
 
 def _convert(out: Array, source: Any, mode: str = "CAST_NONE") -> None:

@@ -16,7 +16,7 @@ from npulab.core.steps import Instruction, View
 from npulab.core.tiles import Tile
 from npulab.core.unroll import Unroller
 from npulab.errors import EndlessLoopError, KernelSourceError, OutOfBoundsError, UninitializedError
-from npulab.numerics import DTYPES, Array, is_float
+from npulab.numerics import DTYPES, Array, is_float, move
 from npulab.program import (
     Apply,
     Block,
@@ -42,7 +42,7 @@ from npulab.settings import fault
 MAX_TRIPS = 100_000
 MAX_WHILE_TRIPS = 10_000
 
-_LOAD = {space: isa.instruction("load", isa.move, work) for space, work in isa.MEMORY_WORK.items()}
+_LOAD = {space: isa.instruction("load", move, work) for space, work in isa.MEMORY_WORK.items()}
 _STORE = {space: replace(load, name="simt.store") for space, load in _LOAD.items()}
 _MOVE = isa.arithmetic("Move")
 _WIDEN = replace(_MOVE, name="simt.cast")
@@ -89,7 +89,7 @@ class Threads:
 
     def run(self, thread: Var, inputs: dict[Var, Any], body: Block) -> None:
         indices = np.arange(self.count, dtype=np.uint32)
-        start = isa.instruction("launch", lambda out: isa.move(out, indices), "thread_launch")
+        start = isa.instruction("launch", lambda out: move(out, indices), "thread_launch")
         self.values[thread] = self.compute(thread, thread.dtype, start, known=indices)
         for var, value in inputs.items():
             if isinstance(value, View):
@@ -321,11 +321,10 @@ class Threads:
         else:
             self.issue(isa.arithmetic("Select"), self.view(own), condition, value, own)
         known = condition is None and getattr(value, "known", value) is not None
+        known = known and not is_float(variable.values.dtype)
         variable.assigned[self.active], variable.known[self.active] = True, known
-        if known and not is_float(variable.values.dtype):
+        if known:
             variable.values[self.active] = self.known(value)
-        else:
-            variable.known[self.active] = False
 
     def _read(self, key: Buffer) -> Lanes:
         variable = self._variables.get(key)

@@ -10,6 +10,7 @@ from npulab.core import instructions as isa
 from npulab.core.steps import Instruction, View
 from npulab.core.tiles import Tile
 from npulab.core.unroll import Unroller
+from npulab.naming import named
 from npulab.numerics import DTYPES, lanewise
 from npulab.program import Pipe
 from npulab.pypto.builder import outside_threads, refuse
@@ -77,20 +78,14 @@ def _lower_elementwise(instruction: Instruction, core: Unroller, out: Tile, *sou
     core.issue(instruction, window(out), *(_operand(source, out) for source in sources))
 
 
-def _named(name: str, doc: str, operation: Operation) -> Operation:
-    operation.__name__ = operation.__qualname__ = name
-    operation.__doc__ = doc
-    return operation
-
-
 def _unary(name: str, instruction: Instruction) -> Operation:
     doc = f"`out = {name}(src)`, element by element."
-    return _named(name, doc, lambda out, src: _elementwise(name, instruction, out, src))
+    return named(lambda out, src: _elementwise(name, instruction, out, src), name, doc)
 
 
 def _binary(name: str, instruction: Instruction) -> Operation:
     doc = f"`out = {name}(lhs, rhs)`, element by element. `rhs` is a tile or a number."
-    return _named(name, doc, lambda out, lhs, rhs: _elementwise(name, instruction, out, lhs, rhs))
+    return named(lambda out, lhs, rhs: _elementwise(name, instruction, out, lhs, rhs), name, doc)
 
 
 def _axis(dim: Any) -> int:
@@ -137,7 +132,7 @@ def _extreme(name: str, kind: str) -> Operation:
             _reduce(name, kind, out, lhs, rhs, dim)
 
     doc = f"The {name} of two operands; or with `dim=0`, of each row of `lhs`, `rhs` being scratch."
-    return _named(name, doc, operation)
+    return named(operation, name, doc)
 
 
 def _expand(kind: str) -> Operation:
@@ -156,7 +151,7 @@ def _expand(kind: str) -> Operation:
         emit_op(name, Pipe.V, lower, out, src, scalar)
 
     doc = f"`out = {kind}(src, scalar)`, with one value of `scalar` a row; or a column, if `dim=1`."
-    return _named(name, doc, operation)
+    return named(operation, name, doc)
 
 
 def cast(out: Any, src: Any, *, mode: RoundMode = RoundMode.CAST_ROUND) -> None:
@@ -202,7 +197,7 @@ def _fused(name: str, doc: str, order: Sequence[int]) -> Operation:
     def operation(out: Any, lhs: Any, rhs: Any) -> None:
         _elementwise(name, _MUL_ADD, out, *((out, lhs, rhs)[index] for index in order))
 
-    return _named(name, doc, operation)
+    return named(operation, name, doc)
 
 
 OPERATIONS: dict[str, Operation] = {

@@ -186,7 +186,7 @@ def _parameters(kernel: Kernel, subject: Subject) -> tuple[list[Parameter], list
         shape = tuple(n if isinstance(n, int) else subject.shape[i == last] for i, n in lengths)
         return Parameter(param.name, param.dtype, shape)
 
-    given = [describe(param) for param in kernel.program.params if param not in kernel._made]
+    given = [describe(param) for param in kernel.inputs]
     return given, [describe(param) for param in kernel._outputs]
 
 

@@ -57,7 +57,7 @@ def find(request: Request) -> Subject:
         return Subject(path.name, path, text, shape, dtype, request.settings)
     check = CHECKS[task.name]
     if isinstance(check, planning.PlanCheck):
-        check = planning._KERNEL
+        check = check.kernel
     if not isinstance(check, KernelCheck):
         raise ExportError(f"The exercise {task.name} is plain Python, with no kernel to export.")
     shape = _exercise_shape(task.name, check, request.shape, dtype)

@@ -167,10 +167,10 @@ def _try_kernel(name: str, how: str) -> Finding:
     import torch
 
     import softmax_kernels
+    from softmax_course.accuracy import meets_rule
 
     x = torch.linspace(-4, 12, 2 * 64).reshape(2, 64)
-    got, expected = softmax_kernels.softmax(x, kernel=name), torch.softmax(x.double(), -1)
-    if torch.allclose(got.double(), expected, rtol=2e-5, atol=0):
+    if meets_rule(softmax_kernels.softmax(x, kernel=name), x):
         return Finding("ok", f"the {name} kernel {how}, and agrees with torch.softmax")
     advice = f"If you have edited kernels/{name}.py, undo that. Otherwise: {REINSTALL}"
     return Finding("problem", f"the {name} kernel {how}, but its result is wrong", advice)
