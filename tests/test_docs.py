@@ -1,4 +1,4 @@
-"""Every link in the manual and the lessons leads somewhere, and the README lists every page."""
+"""Every link in the manual and the lessons leads somewhere, and the index lists every page."""
 
 import re
 from pathlib import Path
@@ -6,8 +6,24 @@ from pathlib import Path
 import nbformat
 import pytest
 
-ROOT = Path(__file__).parents[1]
-DOCS = sorted(ROOT.glob("docs/*.md"))
+ROOT = Path(__file__).resolve().parents[1]
+INDEX = ROOT / "docs/README.md"
+READMES = [ROOT / "README.md", *ROOT.glob("kernels/README.md")]
+PAGES = sorted(ROOT.glob("docs/*/**/*.md"))
+#: Old paths that released lessons and messages name. Learners still hold copies of those.
+POINTERS = [
+    ROOT / f"docs/{name}.md"
+    for name in (
+        "install",
+        "native",
+        "operations",
+        "pypto",
+        "real-hardware",
+        "reports",
+        "run",
+        "virtual-core",
+    )
+]
 LESSONS = sorted(ROOT.glob("notebooks/*.ipynb"))
 
 
@@ -28,7 +44,15 @@ def anchors(path):
     return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("path", [ROOT / "README.md", *DOCS, *LESSONS], ids=lambda path: path.name)
+def targets(path):
+    return {(path.parent / link.partition("#")[0]).resolve() for link in links(path)}
+
+
+def name(path):
+    return path.relative_to(ROOT).as_posix()
+
+
+@pytest.mark.parametrize("path", [*READMES, INDEX, *PAGES, *POINTERS, *LESSONS], ids=name)
 def test_links(path):
     for link in links(path):
         file, _, anchor = link.partition("#")
@@ -37,6 +61,20 @@ def test_links(path):
         assert not anchor or anchor in anchors(target), link
 
 
-def test_the_readme_links_every_page_and_lesson():
-    linked = {ROOT / link for link in links(ROOT / "README.md")}
-    assert [path.name for path in (*DOCS, *LESSONS) if path not in linked] == []
+def test_the_readme_links_the_index_and_every_lesson():
+    assert {INDEX, *LESSONS} - targets(ROOT / "README.md") == set()
+
+
+def test_the_index_links_every_page():
+    assert PAGES
+    assert set(PAGES) - targets(INDEX) == set()
+
+
+def test_only_the_index_and_the_pointers_lie_outside_a_group():
+    assert set(ROOT.glob("docs/*.md")) == {INDEX, *POINTERS}
+
+
+@pytest.mark.parametrize("path", POINTERS, ids=name)
+def test_a_pointer_is_one_line_that_leads_to_the_moved_page(path):
+    assert len(path.read_text(encoding="utf-8").splitlines()) == 1
+    assert targets(path) == {page for page in PAGES if page.name == path.name}

@@ -57,7 +57,7 @@ def test_drift_is_noticed(tmp_path):
 def test_every_lesson_has_an_exercise_and_every_exercise_a_check():
     assert {name[:2] for name in NAMES} == {f"{lesson:02}" for lesson in range(11)}
     assert list(CHECKS) == NAMES
-    table = (ROOT / "docs/exercises.md").read_text()
+    table = (ROOT / "docs/learn/exercises.md").read_text()
     assert [name for name in NAMES if f"| `{name}` |" not in table] == []
 
 

@@ -283,6 +283,6 @@ def test_barrier_all_stands_in_for_any_wait():
 
 
 def test_the_docs_list_every_report():
-    page = (Path(__file__).parents[1] / "docs" / "reports.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[1] / "docs/learn/reports.md").read_text(encoding="utf-8")
     kinds = [name for name in npulab.__all__ if name.endswith(("Error", "Warning"))]
     assert [name for name in kinds if f"`{name}`" not in page] == []

@@ -2,7 +2,7 @@
 
     python -m tools.make_exercises [--check]
 
-docs/exercises.md describes the marks in a solution.
+docs/learn/exercises.md describes the marks in a solution.
 """
 
 import argparse

@@ -3,7 +3,7 @@
     pip install -e ".[data]"
     python tools/make_gpt2_sample.py
 
-docs/data.md describes the result.
+docs/reference/data.md describes the result.
 """
 
 import json
@@ -93,7 +93,7 @@ def draw(count: int, rng: np.random.Generator) -> torch.Tensor:
 
 
 def describe(name: str, rows: torch.Tensor) -> None:
-    """Prints one line of the table in docs/data.md."""
+    """Prints one line of the table in docs/reference/data.md."""
     cells = [
         name,
         f"{rows.shape[0]:,} × {rows.shape[1]:,}",

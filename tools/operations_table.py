@@ -1,4 +1,4 @@
-"""`python -m tools.operations_table` writes docs/operations.md from the A2 dialect's own code."""
+"""`python -m tools.operations_table` writes docs/reference/operations.md from the A2 dialect's own code."""
 
 import inspect
 import textwrap
@@ -8,7 +8,7 @@ from typing import Any
 
 import npulab.a2.language as T
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "operations.md"
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference" / "operations.md"
 #: A heading for the operations that each module of `npulab.a2` defines.
 _SECTIONS = {
     "language": "Kernels and loops",
