@@ -43,7 +43,7 @@ def start(folder, *options):
 
 def test_it_holds_every_lesson_and_exercise_and_solutions_on_request(mine):
     assert start(mine) == 0
-    for folder, pattern in (("notebooks", "*.ipynb"), ("docs", "*.md"), ("exercises", "*.py")):
+    for folder, pattern in (("notebooks", "*.ipynb"), ("docs", "**/*.md"), ("exercises", "*.py")):
         originals = {path.name: path.read_bytes() for path in (ROOT / folder).glob(pattern)}
         assert originals == {path.name: path.read_bytes() for path in (mine / folder).glob(pattern)}
     assert not (mine / "solutions").exists()
@@ -53,7 +53,7 @@ def test_it_holds_every_lesson_and_exercise_and_solutions_on_request(mine):
 
 def test_every_link_in_the_lessons_and_docs_leads_somewhere(mine):
     start(mine)
-    pages = {path: path.read_text(encoding="utf-8") for path in mine.glob("docs/*.md")}
+    pages = {path: path.read_text(encoding="utf-8") for path in mine.glob("docs/**/*.md")}
     for path in mine.glob("notebooks/*.ipynb"):
         pages[path] = json.dumps(json.loads(path.read_bytes())["cells"]).replace('\\"', '"')
     links = [

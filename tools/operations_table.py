@@ -1,4 +1,4 @@
-"""`python -m tools.operations_table` writes docs/reference/operations.md from the A2 dialect's own code."""
+"""`python -m tools.operations_table` writes docs/reference/operations.md from the A2 dialect."""
 
 import inspect
 import textwrap
