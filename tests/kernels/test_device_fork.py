@@ -13,7 +13,7 @@ from tools.vendor.emulator import Job, compile_all, run_script
 from tools.vendor.parse import summarise
 from tools.vendor.toolchain import default_folder
 
-SOLUTIONS = Path(__file__).parents[1] / "solutions"
+SOLUTIONS = Path(__file__).parents[2] / "solutions"
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.skipif(

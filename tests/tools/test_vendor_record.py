@@ -11,7 +11,7 @@ from npulab.program import Op, Sync, buffers_used, walk
 from softmax_course import vendor
 from tools.vendor.cases import KERNELS
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 CASES = [
     pytest.param(name, args, id=f"{name}{args}")
     for name, kernel in KERNELS.items()
