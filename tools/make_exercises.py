@@ -2,7 +2,7 @@
 
     python -m tools.make_exercises [--check]
 
-docs/learn/exercises.md describes the marks in a solution.
+docs/internals/maintaining.md describes the marks in a solution.
 """
 
 import argparse

@@ -29,12 +29,14 @@ _SECTIONS = {
 _INTRODUCTION = """\
 # Operations of the A2 dialect
 
-What `npulab.a2.language` offers, and what a script gets from `tilelang.language` under
-[`softmax-course run`](run.md). Names and arguments are those of tilelang-ascend.
+This page lists every call that a TileLang kernel for the A2 or A3 can use on the virtual core, the
+course's simulator. `T` is `npulab.a2.language`, or `tilelang.language` in a script under
+[`softmax-course run`](run.md). Names and arguments are those of `tilelang-ascend`, the vendor's
+compiler, which is a fork of TileLang. The [glossary](../learn/glossary.md) explains the terms.
 `python -m tools.operations_table` writes this page from the code.
 
 An operation under `T.tile` takes its destination first; `T.copy` and the reductions take their
-source first. An operand is a buffer or a slice of one, and starts on a 32-byte block.
+source first. An operand is a buffer or a slice of one, and must start at a multiple of 32 bytes.
 """
 _PARALLEL = """\
 ## T.Parallel
@@ -51,10 +53,17 @@ vendor's compiler. Each partial result takes a hidden buffer, which the UB map s
 | a tensor as its destination | a hidden buffer, then a store |
 | anything else, such as `2 - a[i]` or a branch | a loop on the scalar unit |
 
-The vendor's compiler silently makes wrong code of five forms, and each is reported: `T.truncdiv` on
-integers; indices that skip or reverse elements; a broadcast right operand; a plain copy to part of
-a buffer; and a 1-D destination in a loop that is all that a `T.serial` loop holds.
-It refuses `T.exp` on the scalar unit, as in `T.exp(a[i] - b[i])`; that runs here, with a warning.
+The vendor's compiler generates wrong code for five forms, with no warning. The virtual core reports
+each of them:
+
+- `T.truncdiv` on integers;
+- indices that skip or reverse elements;
+- a broadcast right operand;
+- a plain copy to part of a buffer;
+- a 1-D destination, when the `T.Parallel` loop is the only statement in a `T.serial` loop.
+
+The vendor's compiler refuses `T.exp` on the scalar unit, as in `T.exp(a[i] - b[i])`. That runs
+here, with a warning.
 """
 
 
@@ -76,7 +85,7 @@ def page() -> str:
     )
     parts += [
         _PARALLEL,
-        "## As in mainline TileLang\n\nTypes, loops, branches and the scalar unit's arithmetic:\n\n"
+        "## As in standard TileLang\n\nTypes, loops, branches and the scalar unit's arithmetic:\n\n"
         f"{textwrap.fill(_names(sorted(shared, key=lambda name: (name.lower(), name))), 100)}.\n",
         f"## Refused\n\n| Names | Why |\n|---|---|\n{refused}",
     ]
