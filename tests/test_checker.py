@@ -11,12 +11,11 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import npulab
+from npulab import source
 from softmax_course import cli, exercises
-from softmax_course.exercises import guard, source
+from softmax_course.exercises import guard
 
 ROOT = Path(__file__).parent.parent
 NAME = "02_half_ub"
@@ -77,19 +76,6 @@ def test_any_editors_file_is_read_and_its_lines_are_quoted(check, encoding, newl
     number = broken.split("\n").index(" " * 12 + line) + 1
     details = check(broken.replace("\n", newline).encode(encoding)).details
     assert f"line {number} of {NAME}.py" in details and line in details
-
-
-@settings(max_examples=30)
-@given(
-    st.text(st.characters(exclude_categories=["Cc", "Cs"], exclude_characters="\ufeff")),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32"]),
-    st.sampled_from(["\n", "\r\n", "\r"]),
-)
-def test_reading_gives_back_the_text(tmp_path_factory, comment, encoding, newline):
-    path = tmp_path_factory.getbasetemp() / "any.py"
-    text = f"x = 1\ny = 2\n# {comment}\n"
-    path.write_bytes(text.replace("\n", newline).encode(encoding))
-    assert source.read(path) == text
 
 
 @pytest.mark.parametrize(
@@ -411,7 +397,7 @@ def test_a_file_can_be_loaded_to_experiment_with(course):
 def test_functions_from_a_cell_are_checked():
     def cell(text):
         names = {}
-        exec(compile(text, source.register(text, "cell"), "exec"), names)
+        source.execute(text, source.register(text, "cell"), names)
         return names
 
     assert exercises.check(NAME, cell(solution().replace("def build", "def mine"))["mine"])

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 import torch
-from mutants import mutants
 
 import npulab
 import npulab.a2 as tilelang
@@ -15,6 +14,7 @@ import npulab.a2.language as T
 import softmax_kernels as sk
 from softmax_course import exercises
 from softmax_course.exercises.checks import CHECKS, formulas, kernel_check
+from tests.mutants import mutants
 from tools import make_exercises
 
 ROOT = Path(__file__).parent.parent

@@ -2,11 +2,11 @@
 
 import pytest
 import torch
-from pipelined_loops import build, scaled, total
 
 import npulab
 from npulab.program import Op, Pipe, walk
 from softmax_course import vendor
+from tests.pipelined_loops import build, scaled, total
 
 LOOPS = [
     *(("plain", trips, stages) for trips in (1, 2, 3, 7) for stages in (1, 2, 3)),

@@ -14,8 +14,9 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
+from npulab.source import fingerprint
 from softmax_course.exercises.catalog import TASKS_FILE
-from softmax_course.exercises.source import BLANK, fingerprint
+from softmax_course.exercises.source import BLANK
 
 ROOT = Path(__file__).parent.parent
 _PART = re.compile(
@@ -86,11 +87,15 @@ def _teaching_order(path: Path) -> tuple[str, int, str]:
 def generated(root: Path = ROOT) -> dict[Path, str]:
     """Every generated file, with the text that it should hold."""
     files, tasks = {}, {}
+    listing = root / "src/softmax_course/exercises" / TASKS_FILE.name
+    before = json.loads(listing.read_text(encoding="utf-8")) if listing.exists() else {}
     for path in sorted(root.glob("solutions/*.py"), key=_teaching_order):
         solution = path.read_text(encoding="utf-8")
         exercise = files[root / "exercises" / path.name] = exercise_text(solution)
-        tasks[path.stem] = _task(path, solution, exercise)
-    listing = root / "src/softmax_course/exercises" / TASKS_FILE.name
+        task = tasks[path.stem] = _task(path, solution, exercise)
+        old = before.get(path.stem, task)
+        if earlier := {old["starter"], *old.get("earlier_starters", ())} - {task["starter"]}:
+            task["earlier_starters"] = sorted(earlier)
     return files | {listing: json.dumps(tasks, indent=1, ensure_ascii=False) + "\n"}
 
 

@@ -1,13 +1,10 @@
 """A copy of a kernel with a few words changed, so that a lesson can break it or mend it."""
 
 import inspect
-import linecache
 from collections.abc import Callable, Mapping
-from itertools import count
-from pathlib import Path
 from typing import Any
 
-_copies = count()
+from npulab import source
 
 
 def edited(build: Callable[..., Any], changes: Mapping[str, str]) -> Callable[..., Any]:
@@ -25,10 +22,8 @@ def edited(build: Callable[..., Any], changes: Mapping[str, str]) -> Callable[..
 
     # TileLang reads the source again by file name. Reports keep that name and the line numbers.
     text = "\n" * (first - 1) + text
-    source = Path(original.__code__.co_filename).absolute()
-    file = str(source.parent / f"edited-{next(_copies)}" / source.name)
-    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+    file = source.register(text, original.__code__.co_filename.lstrip("/"))
     namespace = dict(original.__globals__)
-    exec(compile(text, file, "exec"), namespace)
+    source.execute(text, file, namespace)
     result: Callable[..., Any] = namespace[original.__name__]
     return result

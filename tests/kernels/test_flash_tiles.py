@@ -2,7 +2,6 @@
 
 import pytest
 import torch
-from test_flash import FORMS, assert_follows, both_versions, formulas, random
 
 import npulab
 import npulab.a2 as tilelang
@@ -10,6 +9,7 @@ import npulab.a2.language as T
 from softmax_kernels import flash_example
 from softmax_kernels.flash_rules import name_of
 from softmax_kernels.flash_tiles import SoftMaxShapeInfo, softmax_flash, softmax_flash_v2, workspace
+from tests.kernels.test_flash import FORMS, assert_follows, both_versions, formulas, random
 
 STEP = {1: softmax_flash, 2: softmax_flash_v2}
 CONFIGS = flash_example.PASS_CONFIGS

@@ -2,9 +2,7 @@
 
 import multiprocessing
 import re
-import runpy
 import statistics
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -15,6 +13,7 @@ import torch
 
 import npulab
 import softmax_kernels as sk
+from npulab import source
 from softmax_course.accuracy import meets_rule
 from softmax_course.bench import Figure, best_times, tensors, threads
 
@@ -113,13 +112,11 @@ def _check(y: torch.Tensor, x: torch.Tensor, kernel: str) -> None:
 
 def _run_edited(name: str, edit: int, x: torch.Tensor) -> float:
     """Seconds from a file that no cache has seen to its result."""
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, f"{name}.py")
-        file.write_text(sk.source(name).replace("x_gm", f"x{edit}_gm"), encoding="utf-8")
-        start = time.perf_counter()
-        built = runpy.run_path(str(file))["build"](*x.shape, "float32")
-        y = (built.with_output() if hasattr(built, "with_output") else built)(x)
-        seconds = time.perf_counter() - start
+    text = sk.source(name).replace("x_gm", f"x{edit}_gm")
+    start = time.perf_counter()
+    built = source.load(text, Path(f"{name}.py"), "edited_kernel").build(*x.shape, "float32")
+    y = (built.with_output() if hasattr(built, "with_output") else built)(x)
+    seconds = time.perf_counter() - start
     _check(y, x, name)
     return seconds
 

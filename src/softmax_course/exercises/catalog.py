@@ -23,6 +23,8 @@ class Task:
     hints: tuple[str, ...]
     #: The fingerprint of the file as it is handed out.
     starter: str
+    #: Those of its earlier versions, which a learner may still have.
+    earlier_starters: tuple[str, ...] = ()
 
     @property
     def lesson(self) -> str:
@@ -41,7 +43,7 @@ class UnknownExerciseError(ValueError):
 def tasks() -> dict[str, Task]:
     """Every exercise by its name, in teaching order."""
     return {
-        name: Task(name, task["title"], tuple(task["text"]), tuple(task["hints"]), task["starter"])
+        name: Task(name, **{k: tuple(v) if isinstance(v, list) else v for k, v in task.items()})
         for name, task in json.loads(TASKS_FILE.read_text(encoding="utf-8")).items()
     }
 

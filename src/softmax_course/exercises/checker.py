@@ -6,16 +6,18 @@ import linecache
 import sys
 import traceback
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
+from npulab import source
 from npulab.errors import KernelError, Site
-from softmax_course.exercises import guard, source
+from softmax_course.exercises import guard
 from softmax_course.exercises.catalog import Task, identify, unknown
 from softmax_course.exercises.result import Rejected, Result
+from softmax_course.exercises.source import BLANK, read
 from softmax_course.exercises.submission import Submission
 
 _MODULE = "learner_exercise"
@@ -30,10 +32,10 @@ def check_file(path: str | Path, *, force: bool = False) -> Result:
         advice = "An exercise is known by its file's name, so keep that as it was handed out."
         return Result(path.name, "failed", unknown(path.name), advice)
     try:
-        text = source.read(path)
+        text = read(path)
         if not text.strip():
             return Result(task.name, "unsolved", "The file is empty.")
-        if source.fingerprint(text) == task.starter and not force:
+        if source.fingerprint(text) in (task.starter, *task.earlier_starters) and not force:
             return Result(task.name, "unsolved")
     except FileNotFoundError:
         return Result(task.name, "missing", f"There is no file {path.name}.")
@@ -44,14 +46,10 @@ def check_file(path: str | Path, *, force: bool = False) -> Result:
         return Result(task.name, "failed", f"{path.name} cannot be read: {why}")
 
     name = source.register(text, task.file)
-    # Dataclasses and `inspect` look a module up by its name.
-    module = sys.modules[_MODULE] = ModuleType(_MODULE)
-    module.__file__ = str(path.absolute())
 
     def load() -> Submission:
         with guard.time_limit():
-            source.execute(text, name, module)
-        return Submission(vars(module))
+            return Submission(vars(source.load(text, path, _MODULE, name)))
 
     try:
         return _judge(task, load, name, path)
@@ -84,8 +82,9 @@ def _checks() -> dict[str, Any]:
 
 def _judge(task: Task, load: Callable[[], Submission], file: str, path: Path | None) -> Result:
     check, printed = _checks()[task.name], guard.Printed()
+    neighbours = source.neighbours_importable(path) if path else nullcontext()
     try:
-        with guard.contained(printed), guard.neighbours_importable(path):
+        with guard.contained(printed), neighbours:
             # In a copy of the context, so that options which the file sets end with its check.
             result = Result(
                 task.name, "passed", contextvars.copy_context().run(lambda: check(load()))
@@ -104,8 +103,8 @@ def _judge(task: Task, load: Callable[[], Submission], file: str, path: Path | N
 
 def _explain(task: Task, error: BaseException, file: str) -> Result:
     for each in _chain(error):
-        if isinstance(each, NotImplementedError) and str(each).startswith(source.BLANK):
-            left = str(each).removeprefix(source.BLANK).lstrip(": ")
+        if isinstance(each, NotImplementedError) and str(each).startswith(BLANK):
+            left = str(each).removeprefix(BLANK).lstrip(": ")
             advice = "Replace the `raise NotImplementedError` line with your code."
             return Result(task.name, "unsolved", f"A blank is left: {left}", advice)
     if isinstance(error, Rejected):

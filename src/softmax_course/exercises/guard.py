@@ -13,7 +13,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from softmax_course.exercises import source
+from npulab import source
 
 #: Seconds of CPU time for one step: loading the file, or building and running one kernel.
 STEP_SECONDS = 10.0
@@ -106,26 +106,3 @@ def contained(printed: Printed) -> Iterator[None]:
         sys.stdin, sys.argv = stdin, argv
         with suppress(OSError):
             os.chdir(folder)
-
-
-@contextmanager
-def neighbours_importable(path: Path | None) -> Iterator[None]:
-    """Let a file import those beside it, as they are now, and forget them afterwards."""
-    if path is None:
-        yield
-        return
-    folder = path.resolve().parent
-    saved = sys.path[:], sys.dont_write_bytecode
-    known = set(sys.modules)
-    sys.path.append(str(folder))
-    sys.path_importer_cache.pop(str(folder), None)
-    # Cached bytecode is judged by size and by the second, so it could miss a quick edit.
-    sys.dont_write_bytecode = True
-    try:
-        yield
-    finally:
-        sys.path[:], sys.dont_write_bytecode = saved
-        for name in set(sys.modules) - known:
-            file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
-            if file and Path(file).parent == folder:
-                del sys.modules[name]

@@ -1,7 +1,6 @@
 """Exercises in a notebook. What these show holds no path or time, so it repeats exactly."""
 
 import re
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -9,10 +8,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from softmax_course.exercises import source
+from npulab import source
 from softmax_course.exercises.catalog import Task, exercise_folder, select
 from softmax_course.exercises.checker import check_file, check_functions
 from softmax_course.exercises.result import Result
+from softmax_course.exercises.source import read
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,11 +76,7 @@ def load(name: str) -> ModuleType:
     """An exercise's file as it is now, to experiment with: `load("08_tail").build(...)`."""
     task = _one(name)
     path = _path(task)
-    text = source.read(path)
-    module = sys.modules[f"exercise_{task.name}"] = ModuleType(f"exercise_{task.name}")
-    module.__file__ = str(path.absolute())
-    source.execute(text, source.register(text, task.file), module)
-    return module
+    return source.load(read(path), path, f"exercise_{task.name}")
 
 
 def _one(which: str | int) -> Task:

@@ -13,11 +13,11 @@ from unittest.mock import patch
 import torch
 
 import npulab
+from npulab import source
 from npulab.errors import Site
 from npulab.kernel import Kernel
 from npulab.program import Buffer, Var
 from npulab.pypto.launcher import JitKernel, Launcher
-from softmax_course.exercises import source
 from softmax_course.exporting.request import ExportError, Request
 from softmax_course.exporting.subjects import Subject
 from softmax_course.scripts import device, imports
@@ -52,7 +52,7 @@ def build(subject: Subject, request: Request) -> Built:
     file = source.register(subject.text, subject.path.name)
     namespace: dict[str, Any] = {"__name__": "exported", "__file__": file}
     with _as_a_script(subject, file):
-        exec(compile(subject.text, file, "exec", dont_inherit=True), namespace)
+        source.execute(subject.text, file, namespace)
         entry = _entry(subject, request.entry, namespace)
         made, call, arguments = namespace[entry], entry, {}
         if not isinstance(made, Kernel | JitKernel | Launcher):
@@ -84,11 +84,10 @@ def build(subject: Subject, request: Request) -> Built:
 @contextmanager
 def _as_a_script(subject: Subject, file: str) -> Iterator[None]:
     """Let the file import the vendors' names and its neighbours; turn a failure into a refusal."""
-    folder, known = subject.path.resolve().parent, set(sys.modules)
     try:
         with (
             patch.object(sys, "argv", [str(subject.path)]),
-            patch.object(sys, "path", [*sys.path, str(folder)]),
+            source.neighbours_importable(subject.path),
             npulab.options(faults="raise", on_run=None),
             device.virtual_npu(),
             imports.redirected(),
@@ -109,10 +108,6 @@ def _as_a_script(subject: Subject, file: str) -> Iterator[None]:
             f"{subject.label} was not exported: it stops{where} with "
             f"{type(error).__name__}: {error}"
         ) from None
-    finally:
-        for name in set(sys.modules) - known:
-            if getattr(sys.modules[name], "__dict__", {}).get("__file__") == f"{folder / name}.py":
-                del sys.modules[name]
 
 
 def _definitions(subject: Subject) -> dict[str, ast.FunctionDef]:
