@@ -13,7 +13,7 @@ import npulab
 import softmax_kernels as sk
 from softmax_course import accuracy
 from softmax_course.editing import edited
-from softmax_course.scripts.runner import run_script
+from softmax_course.running.runner import run_script
 from softmax_kernels import simd_rows, simt, simt_row
 
 DTYPES = [torch.float32, torch.float16, torch.bfloat16]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import npulab
 import softmax_kernels as sk
 from softmax_course.accuracy import worst_error
-from softmax_course.scripts.runner import run_script
+from softmax_course.running.runner import run_script
 
 DTYPES = [torch.float32, torch.float16, torch.bfloat16]
 

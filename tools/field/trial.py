@@ -13,8 +13,8 @@ from typing import Any
 
 import torch.distributed.tensor  # noqa: F401  (each script would import it, in its first check)
 
-from softmax_course.scripts import fork
-from softmax_course.scripts.runner import run_script
+from softmax_course.running.runner import run_script
+from softmax_course.running.stand_ins import tilelang_fork
 
 _BUILDS_KEPT = 3
 
@@ -62,7 +62,7 @@ def trial(script: Path, faults: str, time_limit: float, log: Path) -> Trial:
 
 def _run(script: Path, faults: str, log: Path) -> Trial:
     builds: list[Build] = []
-    vars(fork)["jit"] = functools.partial(_noting_jit, fork.jit, builds)
+    vars(tilelang_fork)["jit"] = functools.partial(_noting_jit, tilelang_fork.jit, builds)
     script = script.resolve()
     with log.open("w") as output, tempfile.TemporaryDirectory() as folder:
         os.dup2(output.fileno(), 1)

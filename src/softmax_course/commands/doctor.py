@@ -5,7 +5,7 @@ import io
 import sys
 import textwrap
 
-from softmax_course.health.examination import examine
+from softmax_course.doctor.examination import examine
 
 _INDENT = 20
 _WRAPPER = textwrap.TextWrapper(100 - _INDENT, break_long_words=False, break_on_hyphens=False)

@@ -36,11 +36,11 @@ def run(args: argparse.Namespace) -> int:
     if page and (problem := _cannot_write(page, args.script)):
         print(f"Cannot write the report to {args.report}: {problem}.", file=sys.stderr)
         return 2
-    from softmax_course.scripts.runner import run_script
+    from softmax_course.running.runner import run_script
 
     if not page:
         return run_script(args.script, args.args, args.faults).status
-    from softmax_course.scripts.report import Report
+    from softmax_course.running.report import Report
 
     report = Report(args.script.name)
     with report.watching():

@@ -20,7 +20,8 @@ from npulab.program import Buffer, Var
 from npulab.pypto.launcher import JitKernel, Launcher
 from softmax_course.exporting.request import ExportError, Request
 from softmax_course.exporting.subjects import Subject
-from softmax_course.scripts import device, imports
+from softmax_course.running import imports
+from softmax_course.running.stand_ins import device
 
 
 class Parameter(NamedTuple):

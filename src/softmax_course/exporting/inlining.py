@@ -10,7 +10,7 @@ from typing import NamedTuple
 from npulab import handover
 from softmax_course.exercises import source
 from softmax_course.exporting.request import ExportError
-from softmax_course.scripts.ownership import COURSE_PACKAGES
+from softmax_course.running.ownership import COURSE_PACKAGES
 from softmax_kernels import _catalog
 
 #: NumPy comes with each of the vendors' packages.

@@ -18,8 +18,9 @@ from npulab import KernelError, KernelWarning
 from npulab.errors import Site
 from npulab.kernel import Kernel
 from npulab.trace import Run
-from softmax_course.scripts import device, imports, profiler
-from softmax_course.scripts.ownership import COURSE_PACKAGES, is_learners, package_of
+from softmax_course.running import imports
+from softmax_course.running.ownership import COURSE_PACKAGES, is_learners, package_of
+from softmax_course.running.stand_ins import device, profiler
 
 
 @dataclass

@@ -5,13 +5,13 @@ from typing import Any
 
 import tilelang
 
-from softmax_course.scripts import fork
-from softmax_course.scripts.namespaces import namespace
+from softmax_course.running.stand_ins import tilelang_fork
+from softmax_course.running.stand_ins.namespaces import namespace
 
 _native = importlib.import_module("npulab.native")
 language = importlib.import_module("npulab.native.language")
 ascend = namespace("tilelang.ascend", language=language)
-profiler = fork.profiler
+profiler = tilelang_fork.profiler
 
 
 def __getattr__(name: str) -> Any:

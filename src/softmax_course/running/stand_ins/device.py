@@ -13,8 +13,8 @@ from unittest.mock import patch
 import torch
 from torch.overrides import TorchFunctionMode
 
-from softmax_course.scripts.ownership import is_learners, package_of
-from softmax_course.scripts.torch_npu import npu, operators
+from softmax_course.running.ownership import is_learners, package_of
+from softmax_course.running.stand_ins.torch_npu import npu, operators
 
 _MARK = "on_virtual_npu"
 _COPIES = (torch.Tensor.__setitem__, torch.Tensor.copy_)

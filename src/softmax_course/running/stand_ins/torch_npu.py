@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from softmax_course.scripts.namespaces import missing, namespace, nothing, refusal
-from softmax_course.scripts.timing import Event
+from softmax_course.running.stand_ins.namespaces import missing, namespace, nothing, refusal
+from softmax_course.running.stand_ins.timers import Event
 
 __version__ = torch.__version__
 _NAME = "Ascend910B1 (virtual)"

@@ -8,7 +8,7 @@ import torch
 from npulab import KernelArgumentError
 from npulab.kernel import Kernel
 from npulab.program import Buffer
-from softmax_course.scripts.timing import do_bench
+from softmax_course.running.stand_ins.timers import do_bench
 
 
 class Profiler:
@@ -41,7 +41,7 @@ class Profiler:
         max_mismatched_ratio: float = 0.01,
     ) -> None:
         # Importing it loads TileLang, which a PyPTO Pro script does without.
-        from softmax_course.scripts.fork import utils
+        from softmax_course.running.stand_ins.tilelang_fork import utils
 
         inputs = self._inputs(input_tensors)
         expected, actual = _listed(reference_program(*inputs)), _listed(self.func(*inputs))

@@ -17,7 +17,7 @@ import pytest
 
 from softmax_course.exercises import tasks
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[3]
 COMMAND = [sys.executable, "-P", "-m", "softmax_course", "grade"]
 NAME, FILE = "01_sigmoid", "01_sigmoid.py"
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from softmax_course.health import examination, probes
+from softmax_course.doctor import examination, probes
 
 NPU = {
     "torch_npu/__init__.py": "raise ImportError('libhccl.so: cannot open shared object file')",

@@ -19,7 +19,7 @@ from npulab.layout import Layout
 from npulab.program import Program
 from npulab.trace import Run
 from softmax_course import plots
-from softmax_course.scripts.runner import Outcome
+from softmax_course.running.runner import Outcome
 
 #: Figures take a second each, so a script that builds more kernels gets text for the rest.
 _MAX_DRAWN = 24

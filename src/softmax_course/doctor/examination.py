@@ -8,8 +8,8 @@ import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 
-from softmax_course.health.finding import Finding
-from softmax_course.health.probes import AUTOLOAD, PROBES, REINSTALL, describe
+from softmax_course.doctor.finding import Finding
+from softmax_course.doctor.probes import AUTOLOAD, PROBES, REINSTALL, describe
 from softmax_course.processes import describe_exit
 
 PROBE_SECONDS = 180.0

@@ -17,7 +17,7 @@ from npulab import source
 from softmax_course import cli, exercises
 from softmax_course.exercises import guard
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[3]
 NAME = "02_half_ub"
 
 

@@ -12,7 +12,7 @@ import torch
 
 from softmax_course.cli import main
 
-KERNELS = Path(__file__).parents[1] / "kernels"
+KERNELS = Path(__file__).parents[3] / "kernels"
 SOFTMAX = """
 import sys
 

@@ -11,7 +11,7 @@ from importlib import import_module, metadata
 from importlib.util import find_spec
 from pathlib import Path
 
-from softmax_course.health.finding import Finding
+from softmax_course.doctor.finding import Finding
 
 AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 REINSTALL = "Install the course again, in a new environment: see docs/install.md."

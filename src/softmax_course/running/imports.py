@@ -16,16 +16,16 @@ from typing import Any
 from unittest.mock import patch
 
 from npulab import UnsupportedError
-from softmax_course.scripts.ownership import is_learners
+from softmax_course.running.ownership import is_learners
 
 #: The module that stands in for each of the vendors' packages. Its attributes are its sub-modules.
 STAND_INS = {
-    "tilelang": "softmax_course.scripts.fork",
+    "tilelang": "softmax_course.running.stand_ins.tilelang_fork",
     "pypto_pro": "npulab.pypto",
-    "torch_npu": "softmax_course.scripts.torch_npu",
+    "torch_npu": "softmax_course.running.stand_ins.torch_npu",
 }
 #: What `tilelang` means in a file that is written for mainline's own Ascend 950 dialect.
-NATIVE = "softmax_course.scripts.mainline"
+NATIVE = "softmax_course.running.stand_ins.tilelang_mainline"
 _OUT_OF_SCOPE = {"shmem": "shares memory between several chips", "acl": "drives a real chip"}
 
 

@@ -11,7 +11,7 @@ from softmax_course import workspace
 from softmax_course.cli import main
 from softmax_course.exercises import tasks
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ import pytest
 
 import softmax_kernels as sk
 from softmax_course import cli
-from softmax_course.scripts.runner import run_script
+from softmax_course.running.runner import run_script
 from softmax_kernels._catalog import CATALOG
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[3]
 KERNELS = [*(name for name, entry in CATALOG.items() if entry.chip), "flash_v1", "flash_v2"]
 SOLUTIONS = [p for p in sorted(ROOT.glob("solutions/*.py")) if "import npulab" in p.read_text()]
 ALLOWED = {"tilelang", "pypto_pro", "torch", "torch_npu", *sys.stdlib_module_names}

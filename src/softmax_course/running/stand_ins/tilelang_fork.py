@@ -8,8 +8,8 @@ from tilelang import DataType, TensorSupplyType, tvm
 from npulab.a2 import PassConfigKey, compile, jit, language
 from npulab.chips import A2
 from npulab.kernel import Kernel as JITKernel
-from softmax_course.scripts.namespaces import missing, namespace, nothing, refusal
-from softmax_course.scripts.timing import do_bench
+from softmax_course.running.stand_ins.namespaces import missing, namespace, nothing, refusal
+from softmax_course.running.stand_ins.timers import do_bench
 
 __all__ = [
     "DataType",

@@ -14,10 +14,10 @@ import npulab.a2.language as T
 import softmax_kernels as sk
 from softmax_course import exercises
 from softmax_course.exercises.checks import CHECKS, formulas, kernel_check
-from tests.mutants import mutants
+from tests.softmax_course.exercises.mutants import mutants
 from tools import make_exercises
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[3]
 NAMES = list(exercises.tasks())
 KERNELS = [name for name in NAMES if "build" in CHECKS[name].functions]
 OTHER_SOLUTIONS = sorted(Path(__file__).with_name("other_solutions").glob("*.py"))

@@ -1,0 +1,1 @@
+"""`softmax-course run`: a script for the vendor's toolchain, unmodified, on the virtual core."""

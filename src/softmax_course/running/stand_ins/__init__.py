@@ -1,0 +1,1 @@
+"""What a script finds in place of the vendors' packages and of the chip."""
