@@ -78,3 +78,13 @@ def test_only_the_index_and_the_pointers_lie_outside_a_group():
 def test_a_pointer_is_one_line_that_leads_to_the_moved_page(path):
     assert len(path.read_text(encoding="utf-8").splitlines()) == 1
     assert targets(path) == {page for page in PAGES if page.name == path.name}
+
+
+@pytest.mark.parametrize("path", [ROOT / "README.md", *PAGES], ids=name)
+def test_the_files_that_a_page_names_exist(path):
+    # Lower case only: a capital marks a placeholder, as in `kernels/NAME.py`.
+    named = re.findall(
+        r"(?<![\w/])(?:src|tests|tools|kernels)/[a-z0-9_/.]*(?=[`\s])",
+        path.read_text(encoding="utf-8"),
+    )
+    assert [file for file in named if not (ROOT / file).exists()] == []
