@@ -77,15 +77,15 @@ def neighbours_importable(
 ) -> Iterator[None]:
     """Let a file import those beside it, as they are now, and forget them afterwards.
 
-    With `first` they hide installed modules, as a script's neighbours do. `forget` is given the
-    globals of each other module that the block imported, and says whether it goes too.
+    With `first` they are imported as a script's are: before installed modules, and cached. `forget`
+    is given the globals of each other module that the block imported, and says whether it goes too.
     """
     folder = path.resolve().parent
     saved, known = (sys.path, sys.dont_write_bytecode), set(sys.modules)
     sys.path = [str(folder), *sys.path] if first else [*sys.path, str(folder)]
     sys.path_importer_cache.pop(str(folder), None)
     # Cached bytecode is judged by size and by the second, so it could miss a quick edit.
-    sys.dont_write_bytecode = True
+    sys.dont_write_bytecode = sys.dont_write_bytecode or not first
     try:
         yield
     finally:

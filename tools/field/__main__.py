@@ -9,6 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from npulab.chips import whole_blocks
+from npulab.source import read
 from tools.field.trial import Build, Trial, trial
 from tools.vendor.emulator import run_script
 from tools.vendor.parse import summarise
@@ -17,7 +18,7 @@ from tools.vendor.parse import summarise
 def scripts_in(paths: list[Path]) -> Iterator[Path]:
     for path in paths:
         found = sorted(path.rglob("*.py")) if path.is_dir() else [path]
-        yield from (each for each in found if each == path or "T.Kernel" in each.read_text())
+        yield from (each for each in found if each == path or "T.Kernel" in read(each))
 
 
 def judge(script: Path, time_limit: float, log: Path) -> tuple[str, Trial]:

@@ -23,7 +23,7 @@ def definitions(path: Path) -> dict[str, Any]:
     sys.modules.update({name: MagicMock() for name in ("torch.nn", "torch.nn.functional")})
     kept = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef, ast.Assign, ast.AnnAssign)
     vars(sys.modules["tilelang"])["jit"] = _jit_without_compiling
-    for statement in ast.parse(path.read_text()).body:
+    for statement in ast.parse(path.read_bytes()).body:
         if isinstance(statement, kept):
             with suppress(Exception, SystemExit):
                 exec(compile(ast.Module([statement], []), path, "exec"), vars(module))

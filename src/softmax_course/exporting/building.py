@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
-from unittest.mock import patch
 
 import torch
 
@@ -21,6 +20,7 @@ from npulab.pypto.launcher import JitKernel, Launcher
 from softmax_course.exporting.request import ExportError, Request
 from softmax_course.exporting.subjects import Subject
 from softmax_course.running import imports
+from softmax_course.running.replacing import replaced
 from softmax_course.running.stand_ins import device
 
 
@@ -87,7 +87,7 @@ def _as_a_script(subject: Subject, file: str) -> Iterator[None]:
     """Let the file import the vendors' names and its neighbours; turn a failure into a refusal."""
     try:
         with (
-            patch.object(sys, "argv", [str(subject.path)]),
+            replaced(sys, argv=[str(subject.path)]),
             source.neighbours_importable(subject.path),
             npulab.options(faults="raise", on_run=None),
             device.virtual_npu(),

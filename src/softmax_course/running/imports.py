@@ -13,10 +13,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
-from unittest.mock import patch
 
 from npulab import UnsupportedError
 from softmax_course.running.ownership import is_learners
+from softmax_course.running.replacing import replaced
 
 #: The module that stands in for each of the vendors' packages. Its attributes are its sub-modules.
 STAND_INS = {
@@ -56,8 +56,8 @@ def redirected() -> Iterator[None]:
         return real_import_module(name, package)
 
     with (
-        patch.object(builtins, "__import__", import_statement),
-        patch.object(importlib, "import_module", import_module),
+        replaced(builtins, __import__=import_statement),
+        replaced(importlib, import_module=import_module),
     ):
         yield
 

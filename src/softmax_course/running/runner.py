@@ -14,12 +14,13 @@ from typing import Any
 from unittest.mock import patch
 
 import npulab
-from npulab import KernelError, KernelWarning
+from npulab import KernelError, KernelWarning, source
 from npulab.errors import Site
 from npulab.kernel import Kernel
 from npulab.trace import Run
 from softmax_course.running import imports
 from softmax_course.running.ownership import COURSE_PACKAGES, is_learners, package_of
+from softmax_course.running.replacing import replaced
 from softmax_course.running.stand_ins import device, profiler
 
 
@@ -52,7 +53,8 @@ def run_script(
         patch.object(Kernel, "get_profiler", profiler.get_profiler, create=True),
     ):
         try:
-            exec(compile(script.read_bytes(), main["__file__"], "exec", dont_inherit=True), main)
+            text = source.read(script)
+            source.execute(text, source.register_in_place(text, script), main)
         except (Exception, SystemExit) as error:
             ending = error
     sys.stdout.flush()
@@ -77,19 +79,15 @@ def _as_main(script: Path, args: Sequence[str]) -> Iterator[dict[str, Any]]:
     main = ModuleType("__main__")
     vars(main).update(__file__=str(script.absolute()), __builtins__=builtins)
     linecache.checkcache()
-    known, earlier = set(sys.modules), sys.modules["__main__"]
-    sys.modules["__main__"] = main
+    earlier, sys.modules["__main__"] = sys.modules["__main__"], main
     try:
         with (
-            patch.object(sys, "argv", [str(script), *args]),
-            patch.object(sys, "path", [str(script.resolve().parent), *sys.path]),
+            replaced(sys, argv=[str(script), *args]),
+            source.neighbours_importable(script, first=True, forget=is_learners),
         ):
             yield vars(main)
     finally:
         sys.modules["__main__"] = earlier
-        for name in set(sys.modules) - known:
-            if is_learners(getattr(sys.modules[name], "__dict__", {})):
-                del sys.modules[name]
 
 
 @contextmanager

@@ -151,6 +151,15 @@ def test_the_scripts_own_errors_show_only_its_own_frames(run, source, ending):
     assert err.count('File "') == err.count("script.py") == 1
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "gbk", "utf-16"])
+def test_a_script_is_read_as_an_exercise_is(tmp_path, capsys, encoding):
+    script = tmp_path / "script.py"
+    script.write_text(SOFTMAX.replace("<script>", "搬入"), encoding, newline="\r\n")
+    assert main(["run", str(script), "64"]) == 0
+    assert main(["run", str(script), "64", "--no-sync"]) == 1
+    assert "scores)  # 搬入" in capsys.readouterr().err
+
+
 def test_every_spelling_of_the_imports(run):
     source = """
     import importlib

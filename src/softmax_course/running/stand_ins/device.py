@@ -6,14 +6,14 @@ it does on a chip, and a kernel that works in place cannot change the script's r
 
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
-from unittest.mock import patch
 
 import torch
 from torch.overrides import TorchFunctionMode
 
 from softmax_course.running.ownership import is_learners, package_of
+from softmax_course.running.replacing import replaced
 from softmax_course.running.stand_ins.torch_npu import npu, operators
 
 _MARK = "on_virtual_npu"
@@ -34,20 +34,18 @@ _NPU = _Device("npu:0")
 def virtual_npu() -> Iterator[None]:
     """Inside this block, torch has an NPU."""
     mode = _Redirection()
-    additions: list[tuple[Any, str, Any]] = [
-        (torch, "npu", npu),
-        (torch.ops, "npu", operators),
-        (torch, "set_default_device", mode.set_default_device),
-        (torch.Tensor, "npu", lambda tensor, *_, **__: tensor.to(_NPU)),
-        (torch.Tensor, "is_npu", property(_on_npu)),
-        (torch.nn.Module, "npu", lambda module, *_: module.to(_NPU)),
-    ]
-    with ExitStack() as stack:
-        for owner, name, value in additions:
-            stack.enter_context(patch.object(owner, name, value, create=True))
-        stack.enter_context(patch.object(torch, "Generator", _Generator))
-        stack.enter_context(mode)
+    with (
+        replaced(torch, npu=npu, set_default_device=mode.set_default_device, Generator=_Generator),
+        replaced(torch.ops, npu=operators),
+        replaced(torch.Tensor, npu=_to_npu, is_npu=property(_on_npu)),
+        replaced(torch.nn.Module, npu=_to_npu),
+        mode,
+    ):
         yield
+
+
+def _to_npu(movable: Any, *_: Any, **__: Any) -> Any:
+    return movable.to(_NPU)
 
 
 class _AnyGenerator(type(torch.Generator)):  # type: ignore[misc]
