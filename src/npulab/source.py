@@ -92,7 +92,7 @@ def neighbours_importable(
         sys.path, sys.dont_write_bytecode = saved
         for name in set(sys.modules) - known:
             names = getattr(sys.modules[name], "__dict__", {})
-            beside = map(str, _files_of(folder.joinpath(*name.split("."))))
+            beside = [str(file) for file in _files_of(folder.joinpath(*name.split(".")))]
             if names.get("__file__") in beside or (forget and forget(names)):
                 del sys.modules[name]
 

@@ -42,10 +42,12 @@ class UnknownExerciseError(ValueError):
 @cache
 def tasks() -> dict[str, Task]:
     """Every exercise by its name, in teaching order."""
-    return {
-        name: Task(name, **{k: tuple(v) if isinstance(v, list) else v for k, v in task.items()})
-        for name, task in json.loads(TASKS_FILE.read_text(encoding="utf-8")).items()
-    }
+    listing = json.loads(TASKS_FILE.read_text(encoding="utf-8"), object_hook=_with_tuples)
+    return {name: Task(name, **task) for name, task in listing.items()}
+
+
+def _with_tuples(fields: dict[str, object]) -> dict[str, object]:
+    return {key: tuple(each) if isinstance(each, list) else each for key, each in fields.items()}
 
 
 def identify(path: str | Path) -> Task | None:

@@ -1,5 +1,6 @@
 """The exercises: solutions pass, starters do not, and neither does any slip of one line."""
 
+import json
 import random
 import runpy
 from functools import cache
@@ -52,6 +53,20 @@ def test_drift_is_noticed(tmp_path):
     (tmp_path / "exercises/99_stray.py").touch()
     drifted = {path.name for path in make_exercises.drifted(tmp_path)}
     assert drifted == {"01_sigmoid.py", "99_stray.py", "tasks.json"}
+
+
+def test_a_changed_exercise_remembers_each_earlier_blank(tmp_path):
+    for folder in ("solutions", "exercises", "src/softmax_course/exercises"):
+        (tmp_path / folder).mkdir(parents=True)
+    text, starters = solution("01_sigmoid").read_text(), []
+    for name in ("first", "second", "third"):
+        (tmp_path / "solutions/01_sigmoid.py").write_text(text.replace("y_ub", name))
+        for path, generated in make_exercises.generated(tmp_path).items():
+            path.write_text(generated)
+        (task,) = json.loads(next(tmp_path.rglob("tasks.json")).read_text()).values()
+        assert task.get("earlier_starters", []) == sorted(starters)
+        starters.append(task["starter"])
+    assert make_exercises.drifted(tmp_path) == []
 
 
 def test_every_lesson_has_an_exercise_and_every_exercise_a_check():

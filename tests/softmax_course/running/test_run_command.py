@@ -122,6 +122,33 @@ def test_a_script_cannot_swallow_a_fault(run, handler):
     assert "Traceback" not in err
 
 
+@pytest.mark.parametrize(
+    ("lines", "kind"),
+    [
+        ("with suppress(Exception): sibling.build(4, 20_000)", "UBOverflowError"),
+        ("with suppress(Exception): sibling.build(4, 64)(torch.ones(3))", "KernelArgumentError"),
+        ("with suppress(Exception): sibling.T.gemm", "UnsupportedError"),
+        ("ThreadPoolExecutor().submit(sibling.build, 4, 20_000).exception()", "UBOverflowError"),
+    ],
+)
+def test_nor_a_refusal_nor_an_error_in_a_thread(run, lines, kind):
+    imports = "from concurrent.futures import ThreadPoolExecutor\nfrom contextlib import suppress"
+    status, _, err = run(f"{imports}\nimport sibling, torch\n{lines}")
+    assert status == 1 and err.startswith(f"{kind}: ")
+
+
+def test_warnings_are_printed_once_whatever_the_filters(run):
+    source = """
+    import sibling, tilelang, warnings
+    warnings.simplefilter("ignore")
+    for _ in range(2):
+        tilelang.profiler.do_bench(lambda: sibling.check(64))
+    """
+    status, _, err = run(source, "--no-sync", options=["--warn"])
+    assert status == 0 and err.startswith("Warning: RaceError: ")
+    assert err.count("Warning: this script's timings") == 1
+
+
 def test_it_runs_as_python_would(run, tmp_path):
     source = """
     import sys
