@@ -13,13 +13,7 @@ Stuck? Add `--hint 1` to that command, then `--hint 2`.
 
 import npulab.a2 as tilelang
 import npulab.a2.language as T
-
-PASS_CONFIGS = {
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_CV_COMBINE: True,
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_CV_SYNC: True,
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_SYNC: True,
-    tilelang.PassConfigKey.TL_ASCEND_MEMORY_PLANNING: True,
-}
+from softmax_kernels.settings import PASS_CONFIGS
 
 
 @tilelang.jit(out_idx=[-1], pass_configs=PASS_CONFIGS)

@@ -1,10 +1,21 @@
 """Softmax kernels for Ascend NPUs, one idea to a file, behind `softmax()` and `profile()`."""
 
-from softmax_kernels._catalog import build, source
-from softmax_kernels._cpu_launch import cpu_compiler, cpu_source
-from softmax_kernels._flash import FlashResult, profile_flash, softmax_flash, softmax_flash_v2
-from softmax_kernels._softmax import Profile, profile, softmax
-from softmax_kernels.flash_rules import is_basic_block
+import sys
+
+from softmax_kernels._runtime import flash_rules
+from softmax_kernels._runtime.catalog import build, source
+from softmax_kernels._runtime.cpu_launch import cpu_compiler, cpu_source
+from softmax_kernels._runtime.flash import (
+    FlashResult,
+    profile_flash,
+    softmax_flash,
+    softmax_flash_v2,
+)
+from softmax_kernels._runtime.flash_rules import is_basic_block
+from softmax_kernels._runtime.softmax import Profile, profile, softmax
+
+# A released name, which the flash_tiles.py in a learner's folder may still import.
+sys.modules[f"{__name__}.flash_rules"] = flash_rules
 
 __all__ = [
     "FlashResult",

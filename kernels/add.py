@@ -5,13 +5,7 @@ Takes two (n_rows, n_cols) tensors in float16 or float32. UB: 3 rows.
 
 import npulab.a2 as tilelang
 import npulab.a2.language as T
-
-PASS_CONFIGS = {
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_CV_COMBINE: True,
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_CV_SYNC: True,
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_SYNC: True,
-    tilelang.PassConfigKey.TL_ASCEND_MEMORY_PLANNING: True,
-}
+from softmax_kernels.settings import PASS_CONFIGS
 
 
 @tilelang.jit(out_idx=[-1], pass_configs=PASS_CONFIGS)

@@ -13,7 +13,7 @@ from typing import Any
 
 import tilelang.cpu.language as T
 
-from ._cpu_vector import LANES, STORAGE, exp_nonpositive, narrow, prefetch, reduce_lanes, widen
+from .cpu_vector import LANES, STORAGE, exp_nonpositive, narrow, prefetch, reduce_lanes, widen
 
 TILE = 4096  # 16 KiB of float32 stays in L1; a multiple of LANES
 

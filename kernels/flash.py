@@ -8,13 +8,8 @@ Blocks end at 1,984 columns, as `brcb`'s rows do; `flash_wide` takes over from t
 import npulab.a2 as tilelang
 import npulab.a2.language as T
 from softmax_kernels.flash_tiles import softmax_flash, softmax_flash_v2, workspace
+from softmax_kernels.settings import PASS_CONFIGS
 
-PASS_CONFIGS = {
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_CV_COMBINE: True,
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_CV_SYNC: True,
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_SYNC: True,
-    tilelang.PassConfigKey.TL_ASCEND_MEMORY_PLANNING: True,
-}
 ROWS = 8  # one Brcb spreads 8 values
 
 

@@ -7,13 +7,7 @@ It returns both results, and the statistics after the second. Padding is describ
 import npulab.a2 as tilelang
 import npulab.a2.language as T
 from softmax_kernels.flash_tiles import SoftMaxShapeInfo, softmax_flash, softmax_flash_v2, workspace
-
-PASS_CONFIGS = {
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_CV_COMBINE: True,
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_CV_SYNC: True,
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_SYNC: True,
-    tilelang.PassConfigKey.TL_ASCEND_MEMORY_PLANNING: True,
-}
+from softmax_kernels.settings import PASS_CONFIGS
 
 
 @tilelang.jit(out_idx=[2, 3, 4, 5, 6], pass_configs=PASS_CONFIGS)

@@ -12,7 +12,7 @@ and a second float32 tile, unless the source is an unpadded float32 basic block.
 """
 
 import npulab.a2.language as T
-from softmax_kernels.flash_rules import (
+from softmax_kernels._runtime.flash_rules import (
     SoftMaxShapeInfo,
     Workspace,
     check_call,
@@ -21,16 +21,9 @@ from softmax_kernels.flash_rules import (
     padded_shape,
     shape_of,
 )
+from softmax_kernels.macros import LANES, LOWEST, piece
 
 __all__ = ["SoftMaxShapeInfo", "is_basic_block", "softmax_flash", "softmax_flash_v2", "workspace"]
-
-LANES = 64  # one repeat covers 64 floats
-LOWEST = -3.4028234e38  # the lowest finite float32
-
-
-def piece(tile, k):
-    """The k-th slice of 64 columns: what one repeat covers of each row."""
-    return tile[:, k * LANES : (k + 1) * LANES]
 
 
 def row_start(tile, i, n_cols):

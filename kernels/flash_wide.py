@@ -7,7 +7,6 @@ UB: as `flash` for 1,024 columns. V2 reads the block twice, and V1 a third time 
 import npulab.a2 as tilelang
 import npulab.a2.language as T
 from softmax_kernels.flash_tiles import (
-    LOWEST,
     add_to_sum,
     divide_by_sum,
     mark_written,
@@ -18,48 +17,22 @@ from softmax_kernels.flash_tiles import (
     store_statistic,
     workspace,
 )
+from softmax_kernels.macros import LOWEST, load_as_float32, store_rounded
+from softmax_kernels.settings import PASS_CONFIGS
 
-PASS_CONFIGS = {
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_CV_COMBINE: True,
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_CV_SYNC: True,
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_SYNC: True,
-    tilelang.PassConfigKey.TL_ASCEND_MEMORY_PLANNING: True,
-}
 ROWS = 8  # one Brcb spreads 8 values
 
 
 @tilelang.jit(out_idx=[3, 4, 5, 6], pass_configs=PASS_CONFIGS)
 def build(n_rows, n_cols, dtype, version=2, stats_dtype="float32"):
-    narrow = dtype != "float32"
     normalise = {1: True, 2: False}[version]
     lanes = 8 if stats_dtype == "float32" else 16  # 32 bytes
     width = 1024
     n_tiles = T.ceildiv(n_cols, width)
+    padding = -T.infinity("float32")  # cannot raise the max, and adds exp(-inf) = 0 to the sum
 
-    @T.macro
-    def load(x_gm, row, t, x_ub, x):
-        # Padding of -inf cannot raise the max, and adds exp(-inf) = 0 to the sum.
-        if narrow:
-            T.copy(
-                x_gm[row : row + ROWS, t * width : (t + 1) * width],
-                x_ub,
-                pad_value=-T.infinity("float32"),
-            )
-            T.tile.cast(x, x_ub, "CAST_NONE", ROWS * width)
-        else:
-            T.copy(
-                x_gm[row : row + ROWS, t * width : (t + 1) * width],
-                x,
-                pad_value=-T.infinity("float32"),
-            )
-
-    @T.macro
-    def store(y_gm, row, t, x_ub, x):
-        if narrow:
-            T.tile.cast(x_ub, x, "CAST_RINT", ROWS * width)
-            T.copy(x_ub, y_gm[row : row + ROWS, t * width : (t + 1) * width])
-        else:
-            T.copy(x, y_gm[row : row + ROWS, t * width : (t + 1) * width])
+    def tile(gm, row, t):
+        return gm[row : row + ROWS, t * width : (t + 1) * width]
 
     @T.prim_func
     def flash(
@@ -83,7 +56,7 @@ def build(n_rows, n_cols, dtype, version=2, stats_dtype="float32"):
             T.copy(in_sum_gm[row : row + ROWS, :], row_sum)
             start_from(work, row_max, row_sum, ROWS)
             for t in T.serial(n_tiles):
-                load(x_gm, row, t, x_ub, work.x)
+                load_as_float32(tile(x_gm, row, t), x_ub, work.x, padding)
                 raise_max(work.x, work)
 
             if normalise:
@@ -94,20 +67,20 @@ def build(n_rows, n_cols, dtype, version=2, stats_dtype="float32"):
             if normalise:
                 T.copy(work.sum, work.kept)
             for t in T.serial(n_tiles):
-                load(x_gm, row, t, x_ub, work.x)
+                load_as_float32(tile(x_gm, row, t), x_ub, work.x, padding)
                 shifted_exp(work.x, work.x, work.shift)
                 add_to_sum(work.x, work)
                 if not normalise:
                     mark_written(work.x)
-                    store(y_gm, row, t, x_ub, work.x)
+                    store_rounded(work.x, x_ub, tile(y_gm, row, t))
 
             if normalise:
                 T.tile.div(work.exp_max, work.kept, work.sum)
                 for t in T.serial(n_tiles):
-                    load(x_gm, row, t, x_ub, work.x)
+                    load_as_float32(tile(x_gm, row, t), x_ub, work.x, padding)
                     shifted_exp(work.x, work.x, work.shift)
                     divide_by_sum(work.x, work)
-                    store(y_gm, row, t, x_ub, work.x)
+                    store_rounded(work.x, x_ub, tile(y_gm, row, t))
 
             store_statistic(row_max, work.max, work, ROWS)
             store_statistic(row_sum, work.sum, work, ROWS)

@@ -7,19 +7,12 @@ Rows end at 12,264 columns in float32, and at 10,904 in the 16-bit types.
 
 import npulab.a2 as tilelang
 import npulab.a2.language as T
-
-PASS_CONFIGS = {
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_CV_COMBINE: True,
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_CV_SYNC: True,
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_SYNC: True,
-    tilelang.PassConfigKey.TL_ASCEND_MEMORY_PLANNING: True,
-}
+from softmax_kernels.macros import load_as_float32, store_rounded
+from softmax_kernels.settings import PASS_CONFIGS
 
 
 @tilelang.jit(out_idx=[-1], pass_configs=PASS_CONFIGS)
 def build(n_rows, n_cols, dtype):
-    narrow = dtype != "float32"
-
     @T.prim_func
     def softmax(x_gm: T.Tensor((n_rows, n_cols), dtype), y_gm: T.Tensor((n_rows, n_cols), dtype)):
         with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid):
@@ -33,11 +26,7 @@ def build(n_rows, n_cols, dtype):
             sum_tile = T.alloc_ub((1, n_cols), "float32")
             y_ub = T.alloc_ub((1, n_cols), "float32")
 
-            if narrow:
-                T.copy(x_gm[row : row + 1, :], io_ub)
-                T.tile.cast(x_ub, io_ub, "CAST_NONE", n_cols)
-            else:
-                T.copy(x_gm[row : row + 1, :], x_ub)
+            load_as_float32(x_gm[row : row + 1, :], io_ub, x_ub)
             T.reduce_max(x_ub, row_max, dim=-1)
             T.tile.broadcast(max_tile, row_max)
             T.tile.sub(exp_ub, x_ub, max_tile)
@@ -45,10 +34,6 @@ def build(n_rows, n_cols, dtype):
             T.reduce_sum(exp_ub, row_sum, dim=-1)
             T.tile.broadcast(sum_tile, row_sum)
             T.tile.div(y_ub, exp_ub, sum_tile)
-            if narrow:
-                T.tile.cast(io_ub, y_ub, "CAST_RINT", n_cols)
-                T.copy(io_ub, y_gm[row : row + 1, :])
-            else:
-                T.copy(y_ub, y_gm[row : row + 1, :])
+            store_rounded(y_ub, io_ub, y_gm[row : row + 1, :])
 
     return softmax

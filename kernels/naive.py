@@ -7,20 +7,13 @@ Gives NaN once exp overflows (above 11.09 in float16), or a whole row underflows
 
 import npulab.a2 as tilelang
 import npulab.a2.language as T
-
-PASS_CONFIGS = {
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_CV_COMBINE: True,
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_CV_SYNC: True,
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_SYNC: True,
-    tilelang.PassConfigKey.TL_ASCEND_MEMORY_PLANNING: True,
-}
+from softmax_kernels.macros import sum_row, summable_width
+from softmax_kernels.settings import PASS_CONFIGS
 
 
 @tilelang.jit(out_idx=[-1], pass_configs=PASS_CONFIGS)
 def build(n_rows, n_cols, dtype):
-    # A float16 sum covers 128 elements at most, so that row is padded to whole slices of 128.
-    half = dtype == "float16"
-    width = T.ceildiv(n_cols, 128) * 128 if half else n_cols
+    width = summable_width(n_cols, dtype)
 
     @T.prim_func
     def softmax(x_gm: T.Tensor((n_rows, n_cols), dtype), y_gm: T.Tensor((n_rows, n_cols), dtype)):
@@ -31,18 +24,10 @@ def build(n_rows, n_cols, dtype):
             row_sum = T.alloc_ub((1, 1), dtype)
             sum_tile = T.alloc_ub((1, width), dtype)
             y_ub = T.alloc_ub((1, width), dtype)
-            lanes = T.alloc_ub((1, 128), dtype)  # takes no UB in float32, where it is unused
 
             T.copy(x_gm[row : row + 1, :], x_ub, pad_value=-T.infinity("float32"))
             T.tile.exp(exp_ub, x_ub)
-            if half:
-                T.tile.fill(lanes, 0.0)
-                for k in T.serial(width // 128):
-                    # By keyword: the vendor's parser takes a positional slice for one element.
-                    T.tile.add(lanes, lanes, src1=exp_ub[:, k * 128 : (k + 1) * 128])
-                T.reduce_sum(lanes, row_sum, dim=-1)
-            else:
-                T.reduce_sum(exp_ub, row_sum, dim=-1)
+            sum_row(exp_ub, row_sum)  # T.reduce_sum, for float16 too
             T.tile.broadcast(sum_tile, row_sum)
             T.tile.div(y_ub, exp_ub, sum_tile)
             T.copy(y_ub, y_gm[row : row + 1, :])

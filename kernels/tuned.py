@@ -2,26 +2,26 @@
 
 Takes (n_rows, n_cols) in float16, bfloat16 or float32. Each of 64 cores loops over its own tiles.
 UB: for each element of a tile, `stages` versions of its input and its output, and one float32.
-A row that is too long for that is walked in tiles, as in `online`, and so is read twice.
+A row that is too long for that goes to `tuned_long`, which walks it in tiles.
 """
 
 import tilelang.ascend.language as T
 from tilelang.ascend.language import simd
 
 import npulab.native as tilelang
+from softmax_kernels import tuned_long
 
 CORES = 64
 LANES = 64  # floats in one register
 UB_BYTES = 253_952
 LOWEST = -3.4028234e38  # the lowest finite float32; from -inf, a masked tile would give NaN
-MAX, SUM, LOST = range(3)  # a long row's running values; LOST is what rounding took from SUM
 
 
 @tilelang.jit(out_idx=[-1], target="ascend")
 def build(n_rows, n_cols, dtype, tile_size=4096, stages=2):
     narrow = dtype != "float32"
     longest = UB_BYTES // (2 * stages * (2 if narrow else 4) + 4) // LANES * LANES
-    width = -(-(n_cols if n_cols <= longest else tile_size) // LANES) * LANES
+    width = -(-n_cols // LANES) * LANES
     rows = max(min(tile_size // width, n_rows // CORES), 1)
     n_tiles = -(-n_rows // rows)
     cores = min(n_tiles, CORES)
@@ -65,20 +65,9 @@ def build(n_rows, n_cols, dtype, tile_size=4096, stages=2):
             else:
                 simd.vsts(y_ub[r, i * LANES], y, full)
 
-    @T.macro
-    def add_tile(x_ub, e_ub, stats, n):
-        """One more tile of a long row. Rounding must not pile up, however many there are."""
-        full = simd.pset(32)
-        old, new = simd.vld(stats[MAX, 0]), row_max(x_ub, 0, n, full)
-        top = simd.vsel(new, old, simd.vcmp(new, simd.vadds(old, 1.0), op="gt"))  # no small moves
-        rescale = simd.vexpdif(old, top)
-        before = simd.vmul(simd.vld(stats[SUM, 0]), rescale)
-        lost = simd.vmul(simd.vld(stats[LOST, 0]), rescale)
-        part = simd.vadd(exp_and_sum(x_ub, e_ub, 0, n, top, full), lost)
-        total = simd.vadd(before, part)
-        simd.vsts(stats[MAX, 0], top)
-        simd.vsts(stats[SUM, 0], total)
-        simd.vsts(stats[LOST, 0], simd.vsub(part, simd.vsub(total, before)))  # Kahan's sum
+    if n_cols > longest:
+        passes = row_max, exp_and_sum, divide
+        return tuned_long.kernel(n_rows, n_cols, dtype, cores, tile_size, stages, passes)
 
     @T.prim_func
     def softmax(x_gm: T.Tensor((n_rows, n_cols), dtype), y_gm: T.Tensor((n_rows, n_cols), dtype)):
@@ -89,35 +78,15 @@ def build(n_rows, n_cols, dtype, tile_size=4096, stages=2):
             # Left to itself, the compiler may keep one version, whatever num_stages says.
             T.annotate_buffer_versions({x_ub: stages, e_ub: 1, y_ub: stages})
 
-            if n_cols <= longest:
-                for t in T.Pipelined(T.ceildiv(n_tiles - core, cores), num_stages=stages):
-                    row = (t * cores + core) * rows
-                    T.copy(x_gm[row : row + rows, :], x_ub[:, :n_cols])
-                    with T.SimdVF():
-                        full = simd.pset(32)
-                        for r in T.serial(rows):
-                            top = row_max(x_ub, r, n_cols, full)
-                            total = exp_and_sum(x_ub, e_ub, r, n_cols, top, full)
-                            divide(e_ub, y_ub, r, n_cols, total, full)
-                    T.copy(y_ub[:, :n_cols], y_gm[row : row + rows, :])
-            else:
-                stats = T.alloc_shared((3, LANES), "float32")
-                for row in T.serial(core, n_rows, cores):
-                    with T.SimdVF():
-                        T.fill(stats[MAX, :], LOWEST)
-                        T.fill(stats[SUM:, :], 0.0)
-                    for t in T.Pipelined(T.ceildiv(n_cols, width), num_stages=stages):
-                        n = T.min(width, n_cols - t * width)
-                        T.copy(x_gm[row, t * width : (t + 1) * width], x_ub[0, :])
-                        with T.SimdVF():
-                            add_tile(x_ub, e_ub, stats, n)
-                    for t in T.Pipelined(T.ceildiv(n_cols, width), num_stages=stages):
-                        n = T.min(width, n_cols - t * width)
-                        T.copy(x_gm[row, t * width : (t + 1) * width], x_ub[0, :])
-                        with T.SimdVF():
-                            full = simd.pset(32)
-                            exp_and_sum(x_ub, e_ub, 0, n, simd.vld(stats[MAX, 0]), full)
-                            divide(e_ub, y_ub, 0, n, simd.vld(stats[SUM, 0]), full)
-                        T.copy(y_ub[0, :], y_gm[row, t * width : (t + 1) * width])
+            for t in T.Pipelined(T.ceildiv(n_tiles - core, cores), num_stages=stages):
+                row = (t * cores + core) * rows
+                T.copy(x_gm[row : row + rows, :], x_ub[:, :n_cols])
+                with T.SimdVF():
+                    full = simd.pset(32)
+                    for r in T.serial(rows):
+                        top = row_max(x_ub, r, n_cols, full)
+                        total = exp_and_sum(x_ub, e_ub, r, n_cols, top, full)
+                        divide(e_ub, y_ub, r, n_cols, total, full)
+                T.copy(y_ub[:, :n_cols], y_gm[row : row + rows, :])
 
     return softmax

@@ -15,13 +15,8 @@ Stuck? Add `--hint 1` to that command, then `--hint 2`.
 
 import npulab.a2 as tilelang
 import npulab.a2.language as T
+from softmax_kernels.settings import PASS_CONFIGS
 
-PASS_CONFIGS = {
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_CV_COMBINE: True,
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_CV_SYNC: True,
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_SYNC: True,
-    tilelang.PassConfigKey.TL_ASCEND_MEMORY_PLANNING: True,
-}
 ROWS = 8  # one Brcb spreads 8 values
 LANES = 64  # one repeat covers 64 floats
 

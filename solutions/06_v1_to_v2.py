@@ -16,13 +16,8 @@ Stuck? Add `--hint 1` to that command, then `--hint 2`.
 import npulab.a2 as tilelang
 import npulab.a2.language as T
 from softmax_kernels import flash_tiles as flash
+from softmax_kernels.settings import PASS_CONFIGS
 
-PASS_CONFIGS = {
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_CV_COMBINE: True,
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_CV_SYNC: True,
-    tilelang.PassConfigKey.TL_ASCEND_AUTO_SYNC: True,
-    tilelang.PassConfigKey.TL_ASCEND_MEMORY_PLANNING: True,
-}
 ROWS = 8
 
 

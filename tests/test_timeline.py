@@ -21,7 +21,7 @@ from npulab.timing.pipes import time_block
 from npulab.timing.prices import Composite, pipe_cycles
 from npulab.timing.timeline import Schedule
 from softmax_course import plots
-from softmax_kernels._catalog import CATALOG
+from softmax_kernels._runtime.catalog import CATALOG
 
 S, V, MTE2, MTE3 = Pipe
 #: Round figures: 16 bytes a cycle for each of 2 cores, and no time to start or to issue.

@@ -110,14 +110,14 @@ def fingerprint_with_imports(path: Path, packages: Mapping[str, Path] | None = N
     for file in files:
         text = read(file)
         prints.append(fingerprint(text))
-        for module in _imported(text, file.parent, packages or {}):
+        for module in imported(text, file.parent, packages or {}):
             found = _files_of(module)[0]
             if found.is_file() and found.resolve() not in files:
                 files.append(found.resolve())
     return _digest(" ".join(prints)) if prints[1:] else prints[0]
 
 
-def _imported(text: str, folder: Path, packages: Mapping[str, Path]) -> Iterator[Path]:
+def imported(text: str, folder: Path, packages: Mapping[str, Path]) -> Iterator[Path]:
     """Where each name that the text imports would lie, if it were a module."""
     for node in ast.walk(_parse(text)):
         if not isinstance(node, ast.Import | ast.ImportFrom):

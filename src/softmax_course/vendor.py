@@ -3,13 +3,14 @@
 The record is written by `python -m tools.vendor record`. Its code has never run on hardware.
 """
 
-import ast
-import hashlib
 import json
 import re
 import textwrap
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
+
+from npulab.source import fingerprint_with_imports
 
 FOLDER = Path(__file__).parent / "data" / "vendor"
 
@@ -110,36 +111,10 @@ def kernel_body(source: str) -> str:
 
 
 def fingerprint(path: str | Path) -> str:
-    """A hash of a Python file that ignores comments, docstrings, layout and Python's version."""
-    tree = ast.parse(Path(path).read_bytes(), filename=str(path))
-    return hashlib.sha256(ascii(_canonical(tree)).encode()).hexdigest()[:16]
-
-
-def _canonical(node: object) -> object:
-    """Like `ast.dump`, without the empty fields that come and go between Python versions."""
-    match node:
-        case ast.Constant(value=value):
-            return "Constant", ascii(value)
-        case ast.JoinedStr(values=parts):
-            # Some releases of Python 3.12 pad a format specification with empty strings.
-            return "JoinedStr", [_canonical(p) for p in parts if getattr(p, "value", None) != ""]
-        case ast.AST():
-            fields = {name: _canonical(value) for name, value in ast.iter_fields(node)}
-            return type(node).__name__, sorted(
-                (name, value) for name, value in fields.items() if value not in (None, [])
-            )
-        case list() if node and isinstance(node[0], ast.stmt):
-            return [_canonical(item) for item in node if not _is_docstring(item)]
-        case list():
-            return [_canonical(item) for item in node]
-    return node
-
-
-def _is_docstring(statement: ast.stmt) -> bool:
-    match statement:
-        case ast.Expr(value=ast.Constant(value=str())):
-            return True
-    return False
+    """A hash of a kernel's file and the files that it imports, but for comments and layout."""
+    kernels = find_spec("softmax_kernels")  # Importing it would import torch.
+    assert kernels is not None and kernels.origin is not None
+    return fingerprint_with_imports(Path(path), {kernels.name: Path(kernels.origin).parent})
 
 
 def _names(folder: Path) -> list[str]:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 #: Holds each file's digest as it was handed out. `softmax_kernels` knows a started folder by it.
 RECORD = ".softmax-course.json"
+#: A lesson of release 0.1.0 cuts a kernel's text at words that the kernel no longer has.
+_QUOTED = {"kernels/tuned.py": ("notebooks/09_tuning.ipynb", b"def add_tile")}
 
 
 @dataclass
@@ -45,7 +47,8 @@ def material() -> dict[str, Path]:
     }
     kernels = find_spec("softmax_kernels")  # Importing it would import torch.
     assert kernels is not None and kernels.origin is not None
-    for path in sorted(Path(kernels.origin).parent.glob("[a-z]*.py")):
+    folder = Path(kernels.origin).parent
+    for path in [folder / "README.md", *sorted(folder.glob("[a-z]*.py"))]:
         files[f"kernels/{path.name}"] = path
     return files
 
@@ -62,9 +65,10 @@ def lay_out(files: dict[str, Path], folder: Path, *, solutions: bool = False) ->
             if name.startswith("solutions/") and not (solutions or (exists and name in record)):
                 continue
             new, found = _digest(content), _digest_of_file(target)
+            is_untouched = found is not None and found == record.get(name)
             if found == new:
                 changes.current.append(name)
-            elif not exists or (found is not None and found == record.get(name)):
+            elif not exists or (is_untouched and not _is_quoted(name, folder)):
                 _write(target, content)
                 (changes.updated if exists else changes.added).append(name)
             else:
@@ -78,6 +82,14 @@ def lay_out(files: dict[str, Path], folder: Path, *, solutions: bool = False) ->
             _write(folder / RECORD, json.dumps({"files": record}, indent=1).encode())
     changes.retired = [name for name in record if name not in files and (folder / name).exists()]
     return changes
+
+
+def _is_quoted(name: str, folder: Path) -> bool:
+    """Whether a lesson that the learner has kept needs this file as it is."""
+    if name not in _QUOTED:
+        return False
+    lesson, words = _QUOTED[name]
+    return (folder / lesson).is_file() and words in (folder / lesson).read_bytes()
 
 
 def _digest(content: bytes) -> str:

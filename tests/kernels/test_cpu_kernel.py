@@ -13,15 +13,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import softmax_kernels as sk
-from softmax_kernels import _cpu_launch
-from softmax_kernels._cpu_launch import cpu_compiler, run
+from softmax_kernels._runtime import cpu_launch
+from softmax_kernels._runtime.cpu_launch import cpu_compiler, run
 
 INF = math.inf
 needs_compiler = pytest.mark.skipif(cpu_compiler() is None, reason="no C++ compiler: install g++")
 every_dtype = pytest.mark.parametrize(
     "dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str
 )
-load_afresh = _cpu_launch._load.__wrapped__
+load_afresh = cpu_launch._load.__wrapped__
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -30,7 +30,7 @@ def cache_home(tmp_path_factory):
     home = tmp_path_factory.mktemp("cache")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(home))
-        _cpu_launch._load.cache_clear()
+        cpu_launch._load.cache_clear()
         yield home
 
 
@@ -173,7 +173,7 @@ def test_offsets_past_2_to_the_31():
 def test_without_a_compiler_the_error_says_how_to_get_one(monkeypatch, tmp_path, cxx, cause):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("CXX", cxx)
-    monkeypatch.setattr(_cpu_launch, "_load", load_afresh)
+    monkeypatch.setattr(cpu_launch, "_load", load_afresh)
     assert cpu_compiler() is None
     with pytest.raises(RuntimeError, match=f"{cause}.*apt install g\\+\\+"):
         run(torch.zeros(1, 1), torch.zeros(1, 1))
@@ -190,7 +190,7 @@ def test_a_failing_compiler_is_quoted(monkeypatch, tmp_path):
 
 SCRIPT = """
 import torch
-from softmax_kernels._cpu_launch import run
+from softmax_kernels._runtime.cpu_launch import run
 x = torch.zeros(2, 4)
 run(x, x)
 assert (x == 0.25).all()
@@ -208,13 +208,13 @@ class TestCache:
     def compiles(self, monkeypatch):
         """The real compiler's calls are replaced by a copy of what it built."""
         calls = []
-        monkeypatch.setattr(_cpu_launch, "_load", load_afresh)
+        monkeypatch.setattr(cpu_launch, "_load", load_afresh)
 
         def copy_library(compiler, dtype, library):
             calls.append(dtype)
             library.write_bytes(self.library)
 
-        monkeypatch.setattr(_cpu_launch, "_compile", copy_library)
+        monkeypatch.setattr(cpu_launch, "_compile", copy_library)
         return calls
 
     @pytest.fixture(autouse=True)
@@ -246,10 +246,10 @@ class TestCache:
         checked_softmax(noise(3, 100))
         assert compiles == ["float32"] * 2
 
-    @pytest.mark.parametrize("edited", ["cpu.py", "_cpu_vector.py", "_cpu_launch.py"])
+    @pytest.mark.parametrize("edited", ["cpu.py", "cpu_vector.py", "_runtime/cpu_launch.py"])
     def test_an_edit_changes_the_key(self, compiles, monkeypatch, tmp_path, edited):
-        copy = shutil.copytree(Path(_cpu_launch.__file__).parent, tmp_path / "kernels")
-        monkeypatch.setattr(_cpu_launch, "__file__", str(copy / "_cpu_launch.py"))
+        copy = shutil.copytree(Path(cpu_launch.__file__).parents[1], tmp_path / "kernels")
+        monkeypatch.setattr(cpu_launch, "__file__", str(copy / "_runtime/cpu_launch.py"))
         load_afresh("float32")
         assert compiles == []
         (copy / edited).write_text("# edited\n")
@@ -257,8 +257,8 @@ class TestCache:
         assert compiles == ["float32"]
 
     def test_another_instruction_set_changes_the_key(self, compiles, monkeypatch):
-        portable = [flag for flag in _cpu_launch._FLAGS if not flag.endswith("=native")]
-        monkeypatch.setattr(_cpu_launch, "_FLAGS", portable)
+        portable = [flag for flag in cpu_launch._FLAGS if not flag.endswith("=native")]
+        monkeypatch.setattr(cpu_launch, "_FLAGS", portable)
         load_afresh("float32")
         assert compiles == ["float32"]
 

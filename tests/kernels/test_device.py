@@ -22,7 +22,7 @@ import softmax_kernels as sk
 from npulab import handover
 from npulab.handover import ToolchainError
 from softmax_course import accuracy, cli
-from softmax_kernels import _catalog, _device
+from softmax_kernels._runtime import catalog, device, files
 
 A2, A3, A950 = "Ascend910B4", "Ascend910_9382", "Ascend950PR_9579"
 Format = IntEnum("Format", {"ND": 2, "FRACTAL_NZ": 29})
@@ -60,12 +60,12 @@ def machine(monkeypatch):
         current, launches = [], []
 
         @contextmanager
-        def device(index):
+        def enter(index):
             current.append(index)
             yield
             current.pop()
 
-        npu = SimpleNamespace(get_device_name={1: name}.get, device=device)
+        npu = SimpleNamespace(get_device_name={1: name}.get, device=enter)
         plugin = SimpleNamespace(npu=npu, Format=Format, get_npu_format=lambda _: format_)
         monkeypatch.setitem(sys.modules, "torch_npu", plugin)
         monkeypatch.setattr(
@@ -82,8 +82,8 @@ def machine(monkeypatch):
         return launches
 
     yield install
-    _device.compiled.cache_clear()
-    _catalog._module.cache_clear()
+    device.compiled.cache_clear()
+    files.load.cache_clear()
 
 
 @pytest.fixture
@@ -105,7 +105,7 @@ def pypto_pro(monkeypatch):
     monkeypatch.setitem(sys.modules, "pypto_pro.language", npulab.pypto.language)
 
 
-@pytest.mark.parametrize("kernel", [n for n, e in _catalog.CATALOG.items() if e.chip == "a2"])
+@pytest.mark.parametrize("kernel", [n for n, e in catalog.CATALOG.items() if e.chip == "a2"])
 def test_an_a2_kernel_is_launched_once_on_the_tensors_own_device(kernel, machine):
     launches, x = machine(A2), scores(5, 100)
     y = sk.softmax(x, kernel=kernel)
@@ -216,10 +216,10 @@ def test_flash_runs_on_an_a2_and_keeps_its_state_there(machine):
         sk.softmax_flash(x, torch.zeros(3, 8), torch.ones(3, 8))
 
 
-@pytest.mark.parametrize("kernel", [n for n, e in _catalog.CATALOG.items() if e.whole_row])
+@pytest.mark.parametrize("kernel", [n for n, e in catalog.CATALOG.items() if e.whole_row])
 def test_the_longest_rows_are_those_of_the_virtual_core(kernel):
-    for dtype in sorted({"float16", "float32"} & {*_catalog.CATALOG[kernel].dtypes}):
-        longest = _device.LONGEST_ROW[kernel][dtype != "float32"]
+    for dtype in sorted({"float16", "float32"} & {*catalog.CATALOG[kernel].dtypes}):
+        longest = device.LONGEST_ROW[kernel][dtype != "float32"]
         x = torch.zeros(100 if kernel in ("staged", "pipelined") else 1, longest + 1)
         x = x.to(getattr(torch, dtype))
         sk.softmax(x[:, :longest], kernel=kernel)

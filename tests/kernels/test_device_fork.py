@@ -1,6 +1,7 @@
 """The hand-through and the exported scripts, in the vendor's real fork under emulation."""
 
 import json
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,7 @@ IN_THE_FORK = """\
 import importlib.util, json, sys
 from pathlib import Path
 
+sys.path.append(sys.argv[4])  # for the course's dependencies that are plain Python
 spec = importlib.util.spec_from_file_location("softmax_kernels", sys.argv[3])
 sk = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(sk)
@@ -43,9 +45,9 @@ def lower_only(function, out_idx, pass_configs, **_):
 
 
 sys.modules["tilelang.jit"].compile = lower_only  # the rest of it needs CANN
-found = {"flash": sk._flash._kernel(256, 256, "float32", 2, "float32")}
+found = {"flash": sk._runtime.flash._kernel(256, 256, "float32", 2, "float32")}
 for name, args in json.loads(sys.argv[1]).items():
-    found[name] = sk._device.compiled(name, sk.source(name), *args)
+    found[name] = sk._runtime.device.compiled(name, sk._runtime.files.read(name), *args)
 try:
     sk.build("brcb", 8, 64, "float32")
 except ImportError as error:
@@ -65,7 +67,8 @@ def test_under_the_real_fork_the_dialect_hands_through(tmp_path):
     cases = dict.fromkeys(("safe", "scalar", "brcb"), (256, 1024, "float32"))
     cases |= {"pipelined": (3072, 1024, "float32")}
     (script := tmp_path / "script.py").write_text(IN_THE_FORK)
-    done = run_script(script, json.dumps(cases), str(tmp_path / "found.json"), sk.__file__)
+    paths = str(tmp_path / "found.json"), sk.__file__, sysconfig.get_path("purelib")
+    done = run_script(script, json.dumps(cases), *paths)
     assert done.returncode == 0, done.stderr
     found = json.loads((tmp_path / "found.json").read_text())
 
@@ -83,6 +86,7 @@ def test_the_a2_scripts_compile_to_what_their_kernels_do(tmp_path):
     whole_row = ("naive", "safe", "fp32", "scalar", "brcb")
     cases = [(name, name, (256, 1024, "float32")) for name in whole_row]
     cases += [("online", "online", (4, 50257, "float32")), ("add", "add", (4, 64, "float32"))]
+    cases += [("online", "online", (1, 2**20, "float32"))]
     cases += [("staged", "staged", (999, 1001, "float32"))]
     cases += [("pipelined", "pipelined", (999, 1001, "bfloat16"))]
     cases += [("flash_v1", "flash", (19, 130, "float16", 1, "float32"))]

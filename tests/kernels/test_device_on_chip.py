@@ -15,8 +15,8 @@ import torch
 import softmax_kernels as sk
 from npulab import handover
 from softmax_course import accuracy
-from softmax_kernels import _device
-from softmax_kernels._catalog import CATALOG
+from softmax_kernels._runtime import device
+from softmax_kernels._runtime.catalog import CATALOG
 
 pytestmark = pytest.mark.npu
 CASES = [(name, dtype) for name, entry in CATALOG.items() if entry.chip for dtype in entry.dtypes]
@@ -32,7 +32,7 @@ def chip():
         pytest.skip(f"needs an Ascend NPU, and torch_npu does not load: {error}")
     if not torch_npu.npu.is_available():
         pytest.skip("needs an Ascend NPU, and torch_npu finds none")
-    return _device.chip_of(torch.zeros(1, device="npu"))
+    return device.chip_of(torch.zeros(1, device="npu"))
 
 
 def scores(dtype, shape=(37, 1001)):

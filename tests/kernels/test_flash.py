@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import softmax_kernels as sk
 from softmax_course import accuracy, samples, vendor
-from softmax_kernels import _catalog
+from softmax_kernels._runtime import files
 
 FLASH = {1: sk.softmax_flash, 2: sk.softmax_flash_v2}
 FORMS = [(torch.float32,) * 2, (torch.float16, torch.float32), (torch.float16,) * 2]
@@ -256,12 +256,12 @@ def test_the_fork_reads_no_value_back(name):
     ],
 )
 def test_an_edit_is_noticed_and_so_is_its_undoing(file, old, new, tmp_path, monkeypatch):
-    for path in Path(sk.__file__).parent.glob("flash*.py"):
+    for path in Path(sk.__file__).parent.glob("*.py"):
         shutil.copy(path, tmp_path)
     x, edited = random(3, 10), tmp_path / file
     before = sk.softmax_flash(x).dst
     with monkeypatch.context() as patch:
-        patch.setattr(_catalog, "path_of", lambda name: tmp_path / f"{name}.py")
+        patch.setattr(files, "path_of", lambda name: tmp_path / f"{name}.py")
         edited.write_text(edited.read_text().replace(old, new))
         assert not torch.allclose(sk.softmax_flash(x).dst, before)
     assert torch.equal(sk.softmax_flash(x).dst, before)

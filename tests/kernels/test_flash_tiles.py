@@ -7,7 +7,7 @@ import npulab
 import npulab.a2 as tilelang
 import npulab.a2.language as T
 from softmax_kernels import flash_example
-from softmax_kernels.flash_rules import name_of
+from softmax_kernels._runtime.flash_rules import name_of
 from softmax_kernels.flash_tiles import SoftMaxShapeInfo, softmax_flash, softmax_flash_v2, workspace
 from tests.kernels.test_flash import FORMS, assert_follows, both_versions, formulas, random
 

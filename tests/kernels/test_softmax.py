@@ -1,8 +1,6 @@
 """`softmax()` and `profile()` against float64, and on the inputs that break other softmaxes."""
 
 import math
-import shutil
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -14,8 +12,7 @@ from hypothesis import strategies as st
 import npulab
 import softmax_kernels as sk
 from softmax_course import samples
-from softmax_course.accuracy import meets_rule, worst_error
-from softmax_kernels import _catalog
+from softmax_course.accuracy import meets_rule
 
 F16, BF16, F32 = torch.float16, torch.bfloat16, torch.float32
 EXACT = ["fp32", "scalar", "brcb", "online", "auto"]
@@ -262,18 +259,6 @@ def test_only_scalar_waits():
     assert waits == {"fp32": 0, "scalar": 12, "brcb": 0}
     assert "GetValue" in sk.profile(x, kernel="scalar").listing
     assert "GetValue" not in sk.profile(x, kernel="brcb").listing
-
-
-def test_an_edited_file_runs_without_a_restart(tmp_path, monkeypatch):
-    file = Path(shutil.copy(_catalog.path_of("safe"), tmp_path))
-    monkeypatch.setattr(_catalog, "path_of", lambda name: file)
-    x = randn(2, 64)
-    assert worst_error(sk.softmax(x, kernel="safe"), x) < 1
-    file.write_text("# A new first line.\n" + file.read_text().replace("tile.div", "tile.mul"))
-    terms = (x - x.amax(1, keepdim=True)).exp()
-    profile = sk.profile(x, kernel="safe")
-    torch.testing.assert_close(profile.output, terms * terms.sum(1, keepdim=True))
-    assert "tile.mul" in profile.source
 
 
 @pytest.mark.parametrize("kernel", ["auto", "simt"])

@@ -1,7 +1,9 @@
 """npulab against what the vendor's real compiler made of the same files."""
 
 import runpy
+import shutil
 from functools import cache
+from importlib.util import spec_from_file_location
 from pathlib import Path
 
 import pytest
@@ -59,6 +61,26 @@ def test_the_kernel_has_not_changed_since_it_was_compiled(name):
     )
 
 
+def test_the_fingerprint_covers_what_a_kernel_imports(tmp_path, monkeypatch):
+    copy = shutil.copytree(ROOT / "kernels", tmp_path / "softmax_kernels")
+    spec = spec_from_file_location("softmax_kernels", copy / "__init__.py")
+    monkeypatch.setattr(vendor, "find_spec", lambda name: spec)
+
+    def stale():
+        names = ("add", "safe", "flash", "pipelined")
+        now = {name: vendor.fingerprint(copy / f"{name}.py") for name in names}
+        return [name for name in names if now[name] != vendor.record(name).fingerprint]
+
+    assert stale() == []
+    for file, expected in [
+        ("_runtime/flash_rules.py", ["flash"]),
+        ("macros.py", ["safe", "flash"]),
+        ("settings.py", ["add", "safe", "flash"]),
+    ]:
+        (copy / file).write_text((copy / file).read_text() + "EDITED = True\n")
+        assert stale() == expected
+
+
 def test_every_a2_kernel_is_recorded():
     files = [*ROOT.glob("kernels/[a-z]*.py"), *ROOT.glob("solutions/*.py")]
     a2 = [
@@ -66,7 +88,12 @@ def test_every_a2_kernel_is_recorded():
         for path in files
         if "@T.prim_func" in (text := path.read_text()) and "npulab.a2" in text
     ]
-    assert {str(path.relative_to(ROOT)) for path in a2} <= {k.file for k in KERNELS.values()}
+    recorded = {kernel.file for kernel in KERNELS.values()}
+    # That one is compiled through `online`, for its longest case.
+    assert {str(path.relative_to(ROOT)) for path in a2} - recorded == {"kernels/online_long.py"}
+    assert "lost" in {
+        each.name for each in vendor.record("online").case(1, 2**20, "float32").buffers
+    }
 
 
 @pytest.mark.parametrize(("name", "args"), CASES)

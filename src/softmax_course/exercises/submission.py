@@ -11,6 +11,9 @@ from softmax_course.exercises.catalog import identify
 from softmax_course.exercises.guard import time_limit
 from softmax_course.exercises.result import Rejected
 
+#: The lessons' kernels are made of these, so a learner's may be too.
+_ALWAYS_LENT = ("macros.py",)
+
 
 @dataclass(frozen=True)
 class Submission:
@@ -47,7 +50,7 @@ def refuse_borrowed(files: Iterable[str], lent: Collection[str] = ()) -> None:
     for path in sorted(Path(file) for file in set(files) if Path(file).is_file()):
         # `start` gives the learner a copy of kernels/.
         in_kernels = path.resolve().parent.name in ("kernels", "softmax_kernels")
-        is_kernel = in_kernels and path.name not in lent
+        is_kernel = in_kernels and path.name not in (*lent, *_ALWAYS_LENT)
         is_solution = identify(path) and path.resolve().parent.name != "exercises"
         if is_kernel or is_solution:
             raise Rejected(

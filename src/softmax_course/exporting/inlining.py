@@ -11,20 +11,20 @@ from npulab import handover
 from softmax_course.exercises import source
 from softmax_course.exporting.request import ExportError
 from softmax_course.running.ownership import COURSE_PACKAGES
-from softmax_kernels import _catalog
+from softmax_kernels._runtime import files as kernel_files
+from softmax_kernels._runtime import flash_rules
 
 #: NumPy comes with each of the vendors' packages.
 _AT_THE_VENDORS = {"tilelang", "tvm", "pypto_pro", "torch", "torch_npu", "numpy"}
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-#: In place of the functions that ask the virtual core's parser for the learner's line.
-_WITHOUT_THE_VIRTUAL_CORE = {
-    "flash_rules": """\
+_FLASH_RULES = Path(flash_rules.__file__)
+#: In place of its functions that ask the virtual core's parser for the learner's line.
+_WITHOUT_THE_VIRTUAL_CORE = """\
 def _refuse(rule: str, found: str, next_step: str) -> NoReturn:
     raise ValueError(f"A rule of SoftmaxFlash is broken: {rule}. {found} Next: {next_step}")
 def check_workspace(src: Any) -> None:
     _check_source(src)
 """
-}
 
 
 class Inlined(NamedTuple):
@@ -71,8 +71,8 @@ def _read(path: Path, text: str, files: dict[Path, _File], chain: tuple[Path, ..
     """Add a file to `files`, after those that it imports."""
     if path in chain:
         raise ExportError(f"{path.name} and {chain[-1].name} import each other. Merge them.")
-    if path == _catalog.path_of(path.stem):
-        text = _replacing(text, _WITHOUT_THE_VIRTUAL_CORE.get(path.stem, ""))
+    if path == _FLASH_RULES:
+        text = _replacing(text, _WITHOUT_THE_VIRTUAL_CORE)
     file = _File(path, handover.for_vendor(text))
     tree = ast.parse(file.text)
 
@@ -112,8 +112,10 @@ def _read(path: Path, text: str, files: dict[Path, _File], chain: tuple[Path, ..
 def _path_of(module: str, folder: Path) -> Path | None:
     """The file of one of the course's kernels, or of a module beside the learner's."""
     package, _, name = module.partition(".")
+    if package == "softmax_kernels" and name in ("flash_rules", "_runtime.flash_rules"):
+        return _FLASH_RULES
     if package == "softmax_kernels" and name.isidentifier():
-        path = _catalog.path_of(name)
+        path = kernel_files.path_of(name)
     elif name or _is_available(package):
         return None
     else:

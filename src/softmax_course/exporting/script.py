@@ -9,6 +9,7 @@ from softmax_course.exporting.building import Built
 from softmax_course.exporting.checks import Check
 from softmax_course.exporting.request import Request
 from softmax_course.exporting.subjects import Subject
+from softmax_kernels._runtime import files
 
 _WIDTH = 100
 _NEEDS = {
@@ -77,7 +78,8 @@ if __name__ == "__main__":
 def standalone(request: Request) -> str:
     """The script's text, or an `ExportError`."""
     subject = subjects.find(request)
-    built = building.build(subject, request)
+    with files.importable(files.read_imports(subject.text)):  # try out what will be pasted in
+        built = building.build(subject, request)
     check = checks.choose(subject, built, request)
     harness = _SELF_CHECK.format(launch=_launch(built), call=built.call)
     checking = "\n\n\n".join([*(part.code for part in check), harness])

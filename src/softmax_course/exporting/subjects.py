@@ -9,8 +9,8 @@ from softmax_course.exercises import source
 from softmax_course.exercises.checks import CHECKS, planning
 from softmax_course.exercises.checks.kernel_check import KernelCheck
 from softmax_course.exporting.request import ExportError, Request
-from softmax_kernels import _catalog, _flash
-from softmax_kernels.flash_rules import FLASH_DTYPES, MAX_TILE_COLUMNS
+from softmax_kernels._runtime import catalog, files, flash
+from softmax_kernels._runtime.flash_rules import FLASH_DTYPES, MAX_TILE_COLUMNS
 
 FLASH_VERSIONS = {"flash_v1": 1, "flash_v2": 2}
 #: The files of the lessons that `softmax()` does not offer.
@@ -36,7 +36,7 @@ class Subject:
 def find(request: Request) -> Subject:
     name = request.kernel
     shape, dtype = request.shape or _DEFAULT_SHAPE, request.dtype or "float32"
-    names = [*(n for n, e in _catalog.CATALOG.items() if e.chip), *FLASH_VERSIONS, *_OTHER_FILES]
+    names = [*(n for n, e in catalog.CATALOG.items() if e.chip), *FLASH_VERSIONS, *_OTHER_FILES]
     if name in names:
         return _course_kernel(name, shape, dtype, request.settings)
     path = Path(name)
@@ -50,7 +50,7 @@ def find(request: Request) -> Subject:
     except (OSError, ValueError) as error:
         raise ExportError(f"Cannot read {name}: {error}") from None
 
-    if path.stem in names and path.resolve() == _catalog.path_of(path.stem).resolve():
+    if path.stem in names and path.resolve() == files.path_of(path.stem).resolve():
         return _course_kernel(path.stem, shape, dtype, request.settings)
     task = exercises.identify(path)
     if task is None or request.reference:
@@ -68,21 +68,21 @@ def _course_kernel(
     name: str, shape: tuple[int, int], dtype: str, settings: Mapping[str, object]
 ) -> Subject:
     file = name
-    if name in _catalog.CATALOG:
+    if name in catalog.CATALOG:
         try:
-            _catalog.check_dtype(name, dtype)
+            catalog.check_dtype(name, dtype)
         except TypeError as error:
             raise ExportError(str(error)) from None
     elif dtype not in FLASH_DTYPES:
         raise ExportError(f"The {name} kernel does not take {dtype}. Export it in float32.")
     if name in FLASH_VERSIONS:
-        if shape[1] > _flash.MAX_COLUMNS:
-            raise ExportError(f"A block of SoftmaxFlash ends at {_flash.MAX_COLUMNS:,} columns.")
+        if shape[1] > flash.MAX_COLUMNS:
+            raise ExportError(f"A block of SoftmaxFlash ends at {flash.MAX_COLUMNS:,} columns.")
         if "version" in settings:
             raise ExportError("Choose the version by name: flash_v1 or flash_v2.")
         file = "flash" if shape[1] <= MAX_TILE_COLUMNS else "flash_wide"
         settings = {**settings, "version": FLASH_VERSIONS[name]}
-    path = _catalog.path_of(file)
+    path = files.path_of(file)
     return Subject(name, path, source.read(path), shape, dtype, settings, name)
 
 

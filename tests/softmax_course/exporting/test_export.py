@@ -10,7 +10,7 @@ import pytest
 import softmax_kernels as sk
 from softmax_course import cli
 from softmax_course.running.runner import run_script
-from softmax_kernels._catalog import CATALOG
+from softmax_kernels._runtime.catalog import CATALOG
 
 ROOT = Path(__file__).parents[3]
 KERNELS = [*(name for name, entry in CATALOG.items() if entry.chip), "flash_v1", "flash_v2"]
@@ -152,7 +152,7 @@ def test_an_exercise_that_is_still_to_be_mended_fails(name, export, verdict):
 def test_the_kernel_is_exported_as_it_was_written(export):
     text = sk.source("brcb")
 
-    assert text[text.index("PASS_CONFIGS = ") :] in export("brcb")
+    assert text[text.index("ROWS = ") :] in export("brcb")
 
 
 @pytest.mark.parametrize(

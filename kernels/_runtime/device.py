@@ -15,8 +15,8 @@ import torch
 
 from npulab import handover
 from npulab.handover import ToolchainError
-from softmax_kernels import _catalog
-from softmax_kernels._catalog import BRCB_MAX_COLUMNS, CATALOG
+from softmax_kernels._runtime import files
+from softmax_kernels._runtime.catalog import BRCB_MAX_COLUMNS, CATALOG
 
 #: The longest row that fits, in float32 and in the 16-bit types. Past it a vendor's compiler may
 #: crash, or silently make wrong code, and the virtual core may not be there to say so.
@@ -36,7 +36,7 @@ _CHIP_NAMES = {"a2": "an A2 or A3", "950": "a 950"}
 #: The members of `torch_npu.Format` that only name the axes, and leave the bytes in order.
 _PLAIN_FORMATS = ("ND", "NC", "NCL", "NCHW", "NHWC", "HWCN", "NCDHW", "NDHWC")
 _OUT_IDX = re.compile(r"\bout_idx\s*=\s*(\[[^]\n]*\]|-?\d+)")
-_SEE = "See docs/real-hardware.md."
+_SEE = "See docs/learn/real-hardware.md."
 
 
 def on_npu(x: torch.Tensor) -> bool:
@@ -83,7 +83,7 @@ def run(name: str, rows: torch.Tensor, out: torch.Tensor) -> None:
                 f'this dtype. Use kernel="{automatic(rows, n_cols)}".'
             )
         dtype = str(rows.dtype).removeprefix("torch.")
-        compiled(name, _catalog.source(name), n_rows, n_cols, dtype)(rows, out)
+        compiled(name, files.read(name), n_rows, n_cols, dtype)(rows, out)
 
 
 @contextmanager
@@ -105,12 +105,12 @@ def on_chip(name: str, chip: str | None, tensors: Sequence[torch.Tensor]) -> Ite
 
 
 @lru_cache(maxsize=64)
-def compiled(name: str, text: str, *args: object) -> Callable[..., Any]:
+def compiled(name: str, file: files.File, *args: object) -> Callable[..., Any]:
     """The vendor's kernel, called as `(x, y)`: without `out_idx`, it stores straight into y."""
-    text = _OUT_IDX.sub("out_idx=None", text)
+    text = _OUT_IDX.sub("out_idx=None", file.text)
     if CATALOG[name].chip == "950":  # npulab.a2 hands itself over; the other two stay virtual
         text = handover.for_vendor(text)
-    kernel: Callable[..., Any] = _catalog._module(name, text).build(*args)
+    kernel: Callable[..., Any] = files.load(file._replace(text=text)).build(*args)
     return kernel
 
 

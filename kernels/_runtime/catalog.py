@@ -1,16 +1,11 @@
 """The kernels by name, always built from the text that their files hold now."""
 
-import linecache
-import sys
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from importlib.util import module_from_spec, spec_from_file_location
-from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 from npulab import handover
+from softmax_kernels._runtime import files
 
 if TYPE_CHECKING:
     from npulab.kernel import Kernel
@@ -59,23 +54,10 @@ def check_dtype(kernel: str, dtype: str) -> None:
         raise TypeError(f"The {kernel} kernel takes {' or '.join(accepted)}, not {dtype}. {cure}")
 
 
-def path_of(name: str) -> Path:
-    """The learner's own copy, in a folder laid out by `softmax-course start`; else ours."""
-    installed = Path(__file__).with_name(f"{name}.py")
-    with suppress(OSError):  # the working folder may be gone
-        here = Path.cwd()
-        root = here.parent if here.name in ("notebooks", "exercises", "kernels") else here
-        own = root / "kernels" / installed.name
-        # The cpu kernel is compiled from the installed file.
-        if name != "cpu" and (root / ".softmax-course.json").is_file() and own.is_file():
-            return own
-    return installed
-
-
 def source(kernel: str) -> str:
     """The text of a kernel's file, which is what runs."""
     check_name(kernel)
-    return path_of(kernel).read_text(encoding="utf-8-sig")
+    return files.read(kernel).text
 
 
 def build(kernel: str, n_rows: int, n_cols: int, dtype: object, **tiling: int) -> "Kernel":
@@ -92,24 +74,12 @@ def build(kernel: str, n_rows: int, n_cols: int, dtype: object, **tiling: int) -
         raise ValueError("A kernel needs at least one row and one column, in every tile too.")
     if kernel != "simt":  # PyPTO Pro has a parser of its own
         handover.require_mainline("The virtual core")
-    return _compiled(kernel, source(kernel), n_rows, n_cols, dtype, **tiling)
+    return compiled(files.read(kernel), n_rows, n_cols, dtype, **tiling)
 
 
 @lru_cache(maxsize=64)
-def _compiled(name: str, text: str, *args: object, **tiling: int) -> "Kernel":
-    built = _module(name, text).build(*args, **tiling)
+def compiled(file: files.File, *args: object, **tiling: int) -> "Kernel":
+    built = files.load(file).build(*args, **tiling)
     # A PyPTO kernel takes its output as an argument.
     kernel: Kernel = built.with_output() if hasattr(built, "with_output") else built
     return kernel
-
-
-@lru_cache(maxsize=16)
-def _module(name: str, text: str) -> ModuleType:
-    """The file as a module of its own, so that an edit needs no restart."""
-    path = str(path_of(name))
-    spec = spec_from_file_location(f"{__package__}._edited_{name}", path)
-    assert spec is not None
-    module = sys.modules[spec.name] = module_from_spec(spec)
-    linecache.cache.pop(path, None)
-    exec(compile(text, path, "exec"), module.__dict__)
-    return module

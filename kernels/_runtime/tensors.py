@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from npulab.numerics import DTYPES, as_torch
-from softmax_kernels import _device
-from softmax_kernels._catalog import ALL_DTYPES
+from softmax_kernels._runtime import device
+from softmax_kernels._runtime.catalog import ALL_DTYPES
 
 #: The vendor's compiler counts elements in 32 bits; this leaves it room for padding.
 MAX_ELEMENTS = 2**30
@@ -44,8 +44,8 @@ def checked(x: Any, name: str = "x") -> torch.Tensor:
             f"{name} requires grad, but a kernel has no backward pass, so the graph would be cut. "
             f"Pass {name}.detach(), or call it under torch.no_grad()."
         )
-    if _device.on_npu(x):
-        _device.check_format(x, name)
+    if device.on_npu(x):
+        device.check_format(x, name)
     elif x.device.type != "cpu":
         raise ValueError(
             f"{name} is on {x.device}, but must be on the CPU or an NPU. Pass {name}.cpu()."

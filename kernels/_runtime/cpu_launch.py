@@ -25,7 +25,7 @@ _HOW_TO_INSTALL = (
     "of a C++ compiler that has OpenMP."
 )
 
-_KERNEL_MODULES = ("_cpu_vector", "cpu")  # in the order of their imports
+_KERNEL_MODULES = ("cpu_vector", "cpu")  # in the order of their imports
 
 # Never -ffast-math: the kernel relies on infinities, NaN and the order of its additions.
 _FLAGS = (
@@ -110,7 +110,7 @@ def _load(dtype: str) -> _Launch:
 def _fingerprint(compiler: str) -> str:
     """A digest of everything that the machine code depends on."""
     here = Path(__file__)
-    files = [here, *(here.with_name(f"{name}.py") for name in _KERNEL_MODULES)]
+    files = [here, *(here.parents[1] / f"{name}.py" for name in _KERNEL_MODULES)]
     # The predefined macros name the compiler's version and each instruction set of this CPU.
     macros = sorted(_call_compiler(compiler, "", "-E", "-dM").splitlines())
     parts = (importlib.metadata.version("tilelang"), macros, [f.read_bytes() for f in files])
@@ -158,7 +158,7 @@ def cpu_source(dtype: str) -> str:
 
     # The cache is keyed by the files, which may have been edited since they were imported.
     *_, kernel = (
-        importlib.reload(importlib.import_module(f".{name}", __package__))
+        importlib.reload(importlib.import_module(f"softmax_kernels.{name}"))
         for name in _KERNEL_MODULES
     )
     config = {

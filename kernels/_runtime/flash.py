@@ -1,18 +1,20 @@
 """`softmax_flash()`, `softmax_flash_v2()` and `profile_flash()`."""
 
-import sys
 from dataclasses import replace
-from functools import lru_cache
 from math import prod
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 
 from npulab import handover
 from npulab.trace import Run
-from softmax_kernels import _catalog, _device, _tensors
-from softmax_kernels.flash_rules import BLOCK_BYTES, FLASH_DTYPES, MAX_TILE_COLUMNS, name_of
+from softmax_kernels._runtime import catalog, device, files, tensors
+from softmax_kernels._runtime.flash_rules import (
+    BLOCK_BYTES,
+    FLASH_DTYPES,
+    MAX_TILE_COLUMNS,
+    name_of,
+)
 
 if TYPE_CHECKING:
     from npulab.kernel import Kernel
@@ -91,18 +93,18 @@ def _flash(
     if n_rows == 0:
         outputs = [torch.empty_like(each) for each in (*operands, operands[-1])]
     else:
-        dtypes = _tensors.dtype_name(block), _tensors.dtype_name(state[0])
+        dtypes = tensors.dtype_name(block), tensors.dtype_name(state[0])
         options = n_rows, rows.shape[1], dtypes[0], version, dtypes[1]
         outputs = _launch(options, operands, runs)
 
-    dst = _tensors.like(src, outputs[0][:, :n_cols].reshape(block.shape))
-    row_max, row_sum, exp_max = (_tensors.like(src, s.view(*leading, lanes)) for s in outputs[1:])
+    dst = tensors.like(src, outputs[0][:, :n_cols].reshape(block.shape))
+    row_max, row_sum, exp_max = (tensors.like(src, s.view(*leading, lanes)) for s in outputs[1:])
     return FlashResult(dst, row_max, row_sum, None if in_max is None else exp_max)
 
 
 def _launch(options: tuple[Any, ...], operands: list[torch.Tensor], runs: list[Run] | None) -> Any:
-    if runs is None and _device.on_npu(operands[0]):
-        with _device.on_chip("flash", "a2", operands):
+    if runs is None and device.on_npu(operands[0]):
+        with device.on_chip("flash", "a2", operands):
             return _kernel(*options)(*operands)
     handover.require_mainline("The virtual core")
     if runs is None:
@@ -112,12 +114,12 @@ def _launch(options: tuple[Any, ...], operands: list[torch.Tensor], runs: list[R
 
 
 def _checked(x: Any, name: str) -> torch.Tensor:
-    if hasattr(x, "dtype") and (dtype := _tensors.dtype_name(x)) not in FLASH_DTYPES:
+    if hasattr(x, "dtype") and (dtype := tensors.dtype_name(x)) not in FLASH_DTYPES:
         raise TypeError(
             f"{name} has dtype {dtype}, but SoftmaxFlash takes float16 or float32. "
             "Convert it first, with .float() or .astype('float32')."
         )
-    return _tensors.checked(x, name)
+    return tensors.checked(x, name)
 
 
 def _checked_block(src: Any) -> torch.Tensor:
@@ -127,7 +129,7 @@ def _checked_block(src: Any) -> torch.Tensor:
             f"src has {block.shape[-1]:,} columns; the limit for one block is {MAX_COLUMNS:,}. "
             "Split it, and pass each call's row_max and row_sum to the next."
         )
-    if prod(block.shape[:-1]) * BLOCK_BYTES // 2 > _tensors.MAX_ELEMENTS:
+    if prod(block.shape[:-1]) * BLOCK_BYTES // 2 > tensors.MAX_ELEMENTS:
         raise ValueError(
             f"src has {prod(block.shape[:-1]):,} rows; the limit is 2**26, because each has 32 "
             "bytes in every statistic. Pass its rows in several smaller calls."
@@ -147,14 +149,14 @@ def _checked_state(
     given = {}
     if in_max is not None:
         given = {"in_max": _checked(in_max, "in_max"), "in_sum": _checked(in_sum, "in_sum")}
-    dtypes = {name: _tensors.dtype_name(each) for name, each in given.items()}
+    dtypes = {name: tensors.dtype_name(each) for name, each in given.items()}
     if stats_dtype is not None:
         dtypes["stats_dtype"] = name_of(stats_dtype)
     chosen = set(dtypes.values()) or {"float32"}
-    if chosen not in ({"float32"}, {_tensors.dtype_name(block)}):
+    if chosen not in ({"float32"}, {tensors.dtype_name(block)}):
         found = ", ".join(f"{name} is {dtype}" for name, dtype in dtypes.items())
         raise TypeError(
-            f"{found}, and src is {_tensors.dtype_name(block)}. The statistics must all be "
+            f"{found}, and src is {tensors.dtype_name(block)}. The statistics must all be "
             "float32, or all float16 when src is. float32 suits either."
         )
 
@@ -187,19 +189,4 @@ def _check_statistic(name: str, statistic: torch.Tensor, shape: tuple[int, ...])
 
 def _kernel(n_rows: int, n_cols: int, *options: object) -> "Kernel":
     name = "flash" if n_cols <= MAX_TILE_COLUMNS else "flash_wide"
-    text, tiles_text = (_catalog.path_of(f).read_text("utf-8-sig") for f in (name, "flash_tiles"))
-    # From now on, importing the blocks gives the text that their file holds now.
-    sys.modules[f"{__package__}.flash_tiles"] = _catalog._module("flash_tiles", tiles_text)
-    return _compiled(name, text, tiles_text, n_rows, n_cols, *options)
-
-
-@lru_cache(maxsize=64)
-def _compiled(name: str, text: str, tiles_text: str, *args: object) -> "Kernel":
-    kernel: Kernel = _module(name, text, tiles_text).build(*args)
-    return kernel
-
-
-@lru_cache(maxsize=4)
-def _module(name: str, text: str, tiles_text: str) -> ModuleType:
-    """The kernel's file, run afresh when it or the blocks that it imports have been edited."""
-    return _catalog._module.__wrapped__(name, text)
+    return catalog.compiled(files.read(name), n_rows, n_cols, *options)

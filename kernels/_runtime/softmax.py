@@ -13,8 +13,8 @@ from npulab import OperandError, UBOverflowError, handover
 from npulab.chips import REPEAT_BYTES
 from npulab.numerics import DTYPES
 from npulab.trace import Run
-from softmax_kernels import _catalog, _cpu_launch, _device, _tensors
-from softmax_kernels._catalog import BRCB_MAX_COLUMNS, CATALOG
+from softmax_kernels._runtime import catalog, cpu_launch, device, tensors
+from softmax_kernels._runtime.catalog import BRCB_MAX_COLUMNS, CATALOG
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,13 +58,13 @@ def softmax(x: Any, dim: int = -1, kernel: str = "auto", out: Any = None) -> Any
     """
 
     def execute(name: str, rows: torch.Tensor, result: torch.Tensor) -> None:
-        if _device.on_npu(rows):
-            _device.run(name, rows, result)
+        if device.on_npu(rows):
+            device.run(name, rows, result)
         elif name == "cpu":
             handover.require_mainline("The cpu kernel")
-            _cpu_launch.run(rows, result)
+            cpu_launch.run(rows, result)
         else:
-            _catalog.build(name, *_shape(rows), rows.dtype)(rows, out=result)
+            catalog.build(name, *_shape(rows), rows.dtype)(rows, out=result)
 
     return _over_rows(execute, x, dim, kernel, out)
 
@@ -79,14 +79,14 @@ def profile(x: Any, kernel: str = "auto", dim: int = -1, **tiling: int) -> Profi
     ran: list[tuple[Run, str, torch.Tensor]] = []
 
     def execute(name: str, rows: torch.Tensor, result: torch.Tensor) -> None:
-        built = _catalog.build(name, *_shape(rows), rows.dtype, **tiling)
+        built = catalog.build(name, *_shape(rows), rows.dtype, **tiling)
         ran.append((built.profile(rows, out=result), name, rows))
 
     output = _over_rows(execute, x, dim, kernel, None, tiled=bool(tiling))
     if not ran:
         raise ValueError("x is empty, so no kernel runs and there is nothing to profile.")
     run, name, rows = ran[0]
-    details = (name, _catalog.source(name), _shape(rows), _tensors.dtype_name(rows))
+    details = (name, catalog.source(name), _shape(rows), tensors.dtype_name(rows))
     return Profile(run.program, run.layout, run.groups, output, *details)
 
 
@@ -103,21 +103,21 @@ def _over_rows(
     tiled: bool = False,
 ) -> Any:
     """Check the arguments, lay `x` out as rows for `execute`, and give the result its shape."""
-    _catalog.check_name(kernel, also=("auto",))
-    tensor = _tensors.checked(x)
-    dim = _tensors.checked_dim(dim, tensor.ndim)
+    catalog.check_name(kernel, also=("auto",))
+    tensor = tensors.checked(x)
+    dim = tensors.checked_dim(dim, tensor.ndim)
     if out is not None:
-        _tensors.check_out(out, x)
+        tensors.check_out(out, x)
     moved = (tensor if tensor.ndim else tensor[None]).movedim(dim, -1)
     n_cols = moved.shape[-1]
     if kernel == "auto":
-        kernel = _device.automatic(tensor, n_cols)
-    _catalog.check_dtype(kernel, _tensors.dtype_name(tensor))
+        kernel = device.automatic(tensor, n_cols)
+    catalog.check_dtype(kernel, tensors.dtype_name(tensor))
     if tensor.numel() == 0:
-        return _tensors.like(x, tensor.new_empty(tensor.shape)) if out is None else out
+        return tensors.like(x, tensor.new_empty(tensor.shape)) if out is None else out
 
     rows = moved.contiguous().view(-1, n_cols)
-    direct = dim == moved.ndim - 1 and _tensors.can_write_directly(out, rows)
+    direct = dim == moved.ndim - 1 and tensors.can_write_directly(out, rows)
     result = out.detach().view(rows.shape) if direct else torch.empty_like(rows)
     # With a tiling of the caller's own, it may be the tile that is too large, and not the row.
     with nullcontext() if tiled else _pointing_to_online(kernel, n_cols):
@@ -127,9 +127,9 @@ def _over_rows(
         return out
     result = result.view(moved.shape).movedim(-1, dim).reshape(tensor.shape)
     if out is None:
-        return _tensors.like(x, result.contiguous())
+        return tensors.like(x, result.contiguous())
     if isinstance(out, np.ndarray):
-        out[...] = _tensors.like(x, result)
+        out[...] = tensors.like(x, result)
     else:
         out.detach().copy_(result)
     return out

@@ -1,0 +1,1 @@
+"""What finds, builds and launches the kernels. Nothing here is part of a lesson."""
