@@ -128,12 +128,14 @@ def test_a_script_cannot_swallow_a_fault(run, handler):
         ("with suppress(Exception): sibling.build(4, 20_000)", "UBOverflowError"),
         ("with suppress(Exception): sibling.build(4, 64)(torch.ones(3))", "KernelArgumentError"),
         ("with suppress(Exception): sibling.T.gemm", "UnsupportedError"),
-        ("ThreadPoolExecutor().submit(sibling.build, 4, 20_000).exception()", "UBOverflowError"),
+        ("Pool().submit(lambda: sibling.build(4, 20_000)).exception()", "UBOverflowError"),
     ],
 )
 def test_nor_a_refusal_nor_an_error_in_a_thread(run, lines, kind):
-    imports = "from concurrent.futures import ThreadPoolExecutor\nfrom contextlib import suppress"
-    status, _, err = run(f"{imports}\nimport sibling, torch\n{lines}")
+    imports = "from concurrent.futures import ThreadPoolExecutor as Pool"
+    status, _, err = run(
+        f"{imports}\nfrom contextlib import suppress\nimport sibling, torch\n{lines}"
+    )
     assert status == 1 and err.startswith(f"{kind}: ")
 
 
