@@ -5,8 +5,8 @@ Kernels are written in a dialect, such as `npulab.a2`. Importing this package al
 
 import warnings
 
-from npulab import cache_folder
-from npulab.errors import (
+from npulab import _moved
+from npulab.diagnostics.errors import (
     EndlessLoopError,
     FlagError,
     KernelArgumentError,
@@ -24,9 +24,25 @@ from npulab.errors import (
     UnsupportedError,
     UnwrittenOutputError,
 )
-from npulab.settings import options
+from npulab.runtime.options import options
+from npulab.tir import cache_folder
 
 cache_folder.replace_if_read_only()
+_moved.alias(
+    {
+        "npulab.chips": ["npulab.ir.chip", "npulab.isa.chips"],
+        "npulab.errors": "npulab.diagnostics.errors",
+        "npulab.frontend": "npulab.tir.parser",
+        "npulab.handover": "npulab.toolchain",
+        "npulab.kernel": "npulab.runtime.kernel",
+        "npulab.layout": "npulab.ir.layout",
+        "npulab.numerics": ["npulab.ir.dtypes", "npulab.isa.numerics"],
+        "npulab.program": ["npulab.ir.hardware", "npulab.ir.program"],
+        "npulab.settings": "npulab.runtime.options",
+        "npulab.stepper": "npulab.runtime.stepping",
+        "npulab.trace": "npulab.runtime.run",
+    }
+)
 
 # TileLang imports `tqdm.auto`, which complains in any notebook that has no widgets.
 warnings.filterwarnings("ignore", message="IProgress not found")

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from npulab import handover
+from npulab import toolchain
 
-if not TYPE_CHECKING and handover.fork_is_installed():
-    handover.become_fork(__name__)  # a machine with the real thing needs no stand-in
+if not TYPE_CHECKING and toolchain.fork_is_installed():
+    toolchain.become_fork(__name__)  # a machine with the real thing needs no stand-in
 else:
     from npulab.a2 import language
     from npulab.a2.compiler import PassConfigKey, compile, jit

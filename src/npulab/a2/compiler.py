@@ -11,11 +11,22 @@ from typing import Any
 
 import torch
 
-from npulab.a2 import addresses, allocation, flags, halving, parallel, pipelining, pitches
-from npulab.a2.simplify import simplified
-from npulab.errors import KernelSourceError, UnsupportedError
-from npulab.kernel import Kernel
-from npulab.program import COMPILER_ORDERS, TWINS, Apply, Buffer, Let, Program, Var, rewritten, walk
+from npulab.a2.passes import addresses, aliases, flags, parallel, pipelining, two_threads
+from npulab.a2.passes.simplify import simplified
+from npulab.a2.traps import pipelined_loops, row_pitches
+from npulab.diagnostics.errors import KernelSourceError, UnsupportedError
+from npulab.ir.program import (
+    COMPILER_ORDERS,
+    TWINS,
+    Apply,
+    Buffer,
+    Let,
+    Program,
+    Var,
+    rewritten,
+    walk,
+)
+from npulab.runtime.kernel import Kernel
 
 _TARGETS = ("auto", "ascendc", "pto")
 
@@ -73,22 +84,16 @@ def compile(
 ) -> Kernel:
     """Place a kernel's buffers and flags. The options about the host's compiler do nothing here."""
     if not isinstance(func, Program):
-        raise KernelSourceError(
-            f"there is no kernel to compile, only a {type(func).__name__}.",
-            next_step="end the function under @tilelang.jit with `return main`, "
-            "where main is decorated with @T.prim_func.",
-        )
+        raise KernelSourceError.of("nothing-to-compile", kind=type(func).__name__)
     if target not in _TARGETS:
-        raise UnsupportedError(
-            f"the A2 dialect has no target {target!r}.", next_step=f"use one of {_TARGETS}."
-        )
+        raise UnsupportedError.of("no-such-target", target=target, known=_TARGETS)
     settings = {str(key): value for key, value in (pass_configs or {}).items()}
     for key in settings:
         if key.startswith("tl.ascend") and key not in list(PassConfigKey):
             names = ", ".join(each.name for each in PassConfigKey if "ASCEND" in each.name)
-            raise KernelSourceError(f"there is no setting {key!r}.", next_step=f"use {names}.")
+            raise KernelSourceError.of("no-such-setting", key=key, names=names)
 
-    program, unhalved = halving.halved(func)
+    program, unhalved = two_threads.halved(func)
     traits = program.traits if _ignores_vid(program) else program.traits - {TWINS}
     program = replace(program, traits=traits | {COMPILER_ORDERS})
     program, miscompiled = parallel.vectorised(simplified(program))
@@ -98,9 +103,9 @@ def compile(
     layout, overflows = addresses.place(program, planning)
     if settings.get(PassConfigKey.TL_ASCEND_AUTO_SYNC):
         program = flags.synchronised(program, layout)
-    faults = [*overflows, *unhalved, *miscompiled, *pipelining.faults(plain)]
-    faults += pitches.faults(program)
-    return A2Kernel(*allocation.with_aliases(program, layout), out_idx, workspace_idx, faults)
+    faults = [*overflows, *unhalved, *miscompiled, *pipelined_loops.faults(plain)]
+    faults += row_pitches.faults(program)
+    return A2Kernel(*aliases.with_aliases(program, layout), out_idx, workspace_idx, faults)
 
 
 def _ignores_vid(program: Program) -> bool:

@@ -5,9 +5,8 @@ from contextlib import contextmanager
 from math import prod as _prod
 from typing import Any
 
-from npulab import frontend as _frontend
 from npulab.a2 import tile
-from npulab.a2.allocation import (
+from npulab.a2.ops.allocation import (
     alloc_shared,
     alloc_ub,
     alloc_var,
@@ -15,19 +14,21 @@ from npulab.a2.allocation import (
     reinterpretcast,
     set_deq_scale,
 )
-from npulab.a2.calls import Call as _Call
-from npulab.a2.calls import unsupported as _unsupported
-from npulab.a2.copies import copy
-from npulab.a2.halving import TWO_THREADS as _TWO_THREADS
-from npulab.a2.printing import dump_tensor, printf
-from npulab.a2.reductions import reduce, reduce_max, reduce_min, reduce_sum
-from npulab.a2.synchronisation import barrier_all, pipe_barrier, set_flag, wait_flag
-from npulab.chips import A2 as _A2
-from npulab.core.scalars import FUNCTIONS as _SCALAR_FUNCTIONS
-from npulab.errors import UnsupportedError as _UnsupportedError
-from npulab.numerics import DTYPES as _DTYPES
-from npulab.program import TWINS as _TWINS
-from npulab.program import Program as _Program
+from npulab.a2.ops.calls import Call as _Call
+from npulab.a2.ops.calls import unsupported as _unsupported
+from npulab.a2.ops.copies import copy
+from npulab.a2.ops.printing import dump_tensor, printf
+from npulab.a2.ops.reductions import reduce, reduce_max, reduce_min, reduce_sum
+from npulab.a2.ops.synchronisation import barrier_all, pipe_barrier, set_flag, wait_flag
+from npulab.a2.traits import TWO_THREADS as _TWO_THREADS
+from npulab.diagnostics.catalogue import Text as _Text
+from npulab.diagnostics.errors import UnsupportedError as _UnsupportedError
+from npulab.ir.dtypes import DTYPES as _DTYPES
+from npulab.ir.program import TWINS as _TWINS
+from npulab.ir.program import Program as _Program
+from npulab.isa.chips import A2 as _A2
+from npulab.isa.scalars import FUNCTIONS as _SCALAR_FUNCTIONS
+from npulab.tir import parser as _frontend
 
 __all__ = [
     "Kernel",
@@ -68,13 +69,11 @@ FROM_MAINLINE = {
 }
 #: What the fork has and a vector core has not, by the start of each name.
 OUT_OF_SCOPE = {
-    ("gemm", "mma", "alloc_L", "alloc_fragment", "annotate_layout", "use_swizzle"): (
-        "It belongs to the cube (matrix) unit, and the virtual core is a vector core."
+    ("gemm", "mma", "alloc_L", "alloc_fragment", "annotate_layout", "use_swizzle"): _Text(
+        "reason.cube"
     ),
-    ("set_cross_flag", "wait_cross_flag", "sync_all"): (
-        "It makes one core wait for another, and the virtual cores run one after the other."
-    ),
-    ("shmem_",): "It moves data between chips.",
+    ("set_cross_flag", "wait_cross_flag", "sync_all"): _Text("reason.cross-core"),
+    ("shmem_",): _Text("reason.between-chips"),
 }
 
 
@@ -93,9 +92,9 @@ def Kernel(
     """
     call = _Call("T.Kernel")
     if len(blocks) != 1 or not is_npu:
-        call.refuse("takes one number of blocks on an NPU.", "write T.Kernel(n, is_npu=True).")
+        call.refuse("launch-form")
     if isinstance(blocks[0], float):
-        call.refuse(f"got {blocks[0]} blocks.", "round up with T.ceildiv, or divide with //.")
+        call.refuse("fractional-blocks", count=blocks[0])
     threads = threads[0] if isinstance(threads, list | tuple) and len(threads) == 1 else threads
     call.choice(threads, (None, 1, 2), "threads")
     # The two vector cores are twins until the compiler finds a use of vid.
@@ -108,10 +107,7 @@ def Kernel(
 def Scope(name: str) -> Any:
     """Mark code for the vector cores: `with T.Scope("V"):`."""
     if name != "V":
-        raise _UnsupportedError(
-            f"the virtual core has no scope {name!r}: it is a vector core, with no cube unit.",
-            next_step='use T.Scope("V").',
-        )
+        raise _UnsupportedError.of("no-such-scope", name=name)
     return _frontend.scope_block(name)
 
 
@@ -164,9 +160,8 @@ def __getattr__(name: str) -> Any:
     if name in FROM_MAINLINE:
         return getattr(_frontend.mainline, name)
     if name in tile.__all__:
-        raise _UnsupportedError(f"there is no T.{name}.", next_step=f"write T.tile.{name}.")
+        raise _UnsupportedError.of("missing-tile-prefix", name=name)
     for starts, reason in OUT_OF_SCOPE.items():
         if name.startswith(starts):
-            summary = f"the virtual core does not support T.{name}."
-            raise _UnsupportedError(summary, (), reason, "run this kernel on real hardware.")
+            raise _UnsupportedError.of("needs-hardware", name=f"T.{name}", reason=reason)
     raise _unsupported(f"T.{name}", [*__all__, *FROM_MAINLINE])

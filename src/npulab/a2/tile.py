@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from npulab.a2.bitwise import (
+from npulab.a2.ops.bitwise import (
     bitwise_and,
     bitwise_lshift,
     bitwise_not,
@@ -10,7 +10,7 @@ from npulab.a2.bitwise import (
     bitwise_rshift,
     bitwise_xor,
 )
-from npulab.a2.broadcasts import (
+from npulab.a2.ops.broadcasts import (
     brcb,
     brcb_experiment,
     broadcast,
@@ -19,8 +19,8 @@ from npulab.a2.broadcasts import (
     row_expand_mul_experiment,
     row_expand_sub_experiment,
 )
-from npulab.a2.calls import unsupported as _unsupported
-from npulab.a2.compound import (
+from npulab.a2.ops.calls import unsupported as _unsupported
+from npulab.a2.ops.compound import (
     abs_experiment,
     arith_progression,
     axpy,
@@ -39,8 +39,8 @@ from npulab.a2.compound import (
     sin,
     sub_experiment,
 )
-from npulab.a2.copies import atomic_add
-from npulab.a2.elementwise import (
+from npulab.a2.ops.copies import atomic_add
+from npulab.a2.ops.elementwise import (
     abs,
     add,
     cast,
@@ -58,7 +58,7 @@ from npulab.a2.elementwise import (
     sqrt,
     sub,
 )
-from npulab.a2.gathers import (
+from npulab.a2.ops.gathers import (
     bilinear_interpolation,
     gather,
     gather_mask,
@@ -66,8 +66,8 @@ from npulab.a2.gathers import (
     gathermask_experiment,
     transpose,
 )
-from npulab.a2.masks import compare, select
-from npulab.a2.repeats import (
+from npulab.a2.ops.masks import compare, select
+from npulab.a2.ops.repeats import (
     block_reduce_max,
     block_reduce_min,
     block_reduce_sum,
@@ -79,8 +79,8 @@ from npulab.a2.repeats import (
     wholereducemin,
     wholereducesum,
 )
-from npulab.a2.sorting import init_sort_buf, merge_sort, sort, sort32, topk
-from npulab.a2.synchronisation import datacachecleanandinvalid_experiment
+from npulab.a2.ops.sorting import init_sort_buf, merge_sort, sort, sort32, topk
+from npulab.a2.ops.synchronisation import datacachecleanandinvalid_experiment
 
 __all__ = [
     "abs",

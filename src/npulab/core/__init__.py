@@ -1,1 +1,1 @@
-"""The virtual core: it unrolls a program into instructions, and executes them on bytes."""
+"""The virtual core: it executes issued instructions on bytes."""

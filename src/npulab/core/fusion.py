@@ -11,12 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from npulab.core import instructions as isa
-from npulab.core.steps import Instruction, Step, View
-from npulab.layout import Layout
-from npulab.numerics import Array
+from npulab.ir.dtypes import Array
+from npulab.ir.hardware import Space
+from npulab.ir.layout import Layout
+from npulab.ir.steps import Instruction, Step, View
+from npulab.isa import arithmetic
 
-_LANEWISE = {isa.ADD, isa.SUB, isa.MUL, isa.DIV, isa.MAX, isa.MIN, isa.EXP}
+_LANEWISE = {
+    arithmetic.ADD,
+    arithmetic.SUB,
+    arithmetic.MUL,
+    arithmetic.DIV,
+    arithmetic.MAX,
+    arithmetic.MIN,
+    arithmetic.EXP,
+}
 
 
 def fused(steps: list[Step], layout: Layout) -> list[Step]:
@@ -52,7 +61,7 @@ def _stack(views: tuple[View, ...]) -> View | None:
             return None
         if view.dtype != first.dtype or view.picks is not None:
             return None
-    if first.buffer.space != "ub" or pitch < 0:
+    if first.buffer.space != Space.UB or pitch < 0:
         return None
     return replace(first, shape=(len(views), *first.shape), strides=(pitch, *first.strides))
 

@@ -10,11 +10,11 @@ from functools import cached_property
 
 import numpy as np
 
-from npulab.core.steps import View
-from npulab.errors import MisalignedError, OutOfBoundsError, RaceError, Site
-from npulab.layout import Placement
-from npulab.numerics import Array
-from npulab.settings import fault
+from npulab.diagnostics.errors import MisalignedError, OutOfBoundsError, RaceError, fault
+from npulab.diagnostics.places import Site
+from npulab.ir.dtypes import Array
+from npulab.ir.layout import Placement
+from npulab.ir.steps import View
 
 #: The queues, as `mem_bar` names them: vector and scalar loads and stores.
 QUEUES = ("VLD", "VST", "LD", "ST")

@@ -2,40 +2,27 @@
 
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from types import SimpleNamespace
 from typing import Any
 
 import tilelang
 from tilelang.jit import JITImpl, _merge_func_compile_args
 from tvm import tirx
 
-from npulab.advice import FLAG_CALL, ONLY_ON_A2, PIPE_BARRIER
-from npulab.chips import A950
-from npulab.errors import KernelError, KernelSourceError, UnsupportedError
-from npulab.frontend import def_line, explain, failing_line
-from npulab.kernel import Kernel
+from npulab.diagnostics.errors import KernelError, KernelSourceError, UnsupportedError
+from npulab.isa.chips import A950
 from npulab.native.lowering import lower
 from npulab.native.placement import Placer
 from npulab.native.translate import Translator
+from npulab.runtime.kernel import Kernel
+from npulab.tir.failures import def_line, explain, failing_line
 
 _TARGET = "ascend"
-
-
-def _reword(error: KernelError) -> None:
-    advice = FLAG_CALL.sub(
-        lambda call: f'T.ascend_{call[1]}_flag("{call[2].upper()}_{call[3].upper()}", {call[4]})',
-        error.next_step,
-    )
-    advice = PIPE_BARRIER.sub(
-        lambda call: f'T.ascend_pipe_barrier("PIPE_{call[1].upper()}")', advice
-    )
-    error.next_step = advice.replace(ONLY_ON_A2, "")
 
 
 class NativeKernel(Kernel):
     """A kernel that also has the Ascend C which the compiler made of it."""
 
-    _reword = staticmethod(_reword)
+    _dialect = "native"
 
     def __init__(self, source: str, *args: Any, **kwargs: Any) -> None:
         self._source = source
@@ -103,9 +90,7 @@ class _Jitted(JITImpl):  # type: ignore[misc]
             *_, (innermost, _) = traceback.walk_tb(error.__traceback__)
             if innermost.f_code is code:
                 raise  # the function's own check of its arguments, not a kernel's line
-            outside: Any = SimpleNamespace(
-                site=def_line(code.co_filename, code.co_firstlineno, code.co_name)
-            )
+            outside = def_line(code.co_filename, code.co_firstlineno, code.co_name)
             raise explain(error, failing_line(error, outside)) from None
 
 

@@ -10,14 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from npulab.chips import A950, REPEAT_BYTES
-from npulab.core.steps import Instruction, Step, View, spread_lanewise
-from npulab.errors import Site, UnsupportedError
-from npulab.layout import Layout
+from npulab.diagnostics.errors import UnsupportedError
+from npulab.diagnostics.places import Site
+from npulab.ir.chip import REPEAT_BYTES
+from npulab.ir.dtypes import Array
+from npulab.ir.hardware import Pipe, Space
+from npulab.ir.layout import Layout
+from npulab.ir.program import Buffer
+from npulab.ir.steps import Instruction, Step, View, spread_lanewise
+from npulab.isa import prices
+from npulab.isa.chips import A950
 from npulab.native.accesses import BARRIERS, QUEUES, Access
-from npulab.numerics import Array
-from npulab.program import Buffer, Pipe
-from npulab.timing.prices import Composite
 
 
 class Pointer(NamedTuple):
@@ -46,11 +49,9 @@ def instruction(
     spread: Callable[..., Any] = spread_lanewise,
     simple: int = 1,
     special: int = 0,
-) -> Composite:
+) -> Instruction:
     """It costs `simple` one-cycle instructions, and `special` at the rate of exp and div."""
-    parts = (("simple", simple), ("special", special))
-    work: Any = "special" if special else "simple"
-    return Composite(name, Pipe.V, compute, work, spread, parts=parts)
+    return Instruction(name, Pipe.V, compute, prices.passes(simple, special), spread)
 
 
 @dataclass
@@ -82,7 +83,9 @@ class Issuer:
         key = (len(self.issued), shape, dtype, self.result_name)
         if key not in self._pool:
             name = self.result_name or f"v{len(self.issued)}"
-            self._pool[key] = Buffer(name, shape, dtype.name, "register", self.site, hidden=True)
+            self._pool[key] = Buffer(
+                name, shape, dtype.name, Space.REGISTER, self.site, hidden=True
+            )
         strides = tuple(prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape)))
         out = View(self._pool[key], 0, shape, strides, dtype)
         positions = [i for i, source in enumerate(sources) if source is self.carried]

@@ -8,9 +8,9 @@ from typing import Any
 from tilelang.ir import get_stmt_span
 from tvm import tirx
 
-from npulab.errors import Site
+from npulab.diagnostics.places import Site
+from npulab.ir.program import Block, Op, Sync
 from npulab.native.lowering import nodes
-from npulab.program import Block, Op, Sync
 
 _SOURCE_INDEX = "tl.vf_source_index"
 

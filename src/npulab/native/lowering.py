@@ -16,12 +16,15 @@ from tilelang.transform.pass_config import normalize_pass_configs
 from tvm import instrument, tirx
 from tvm.target import Target
 
-from npulab.chips import A950, whole_blocks
-from npulab.errors import KernelError, KernelSourceError, Site, UnsupportedError
-from npulab.frontend import def_line
-from npulab.layout import overflow_error
-from npulab.numerics import DTYPES
-from npulab.program import Buffer
+from npulab.diagnostics.errors import KernelError, KernelSourceError, UnsupportedError
+from npulab.diagnostics.places import Site
+from npulab.ir.chip import whole_blocks
+from npulab.ir.dtypes import DTYPES
+from npulab.ir.hardware import Space
+from npulab.ir.layout import overflow_error
+from npulab.ir.program import Buffer
+from npulab.isa.chips import A950
+from npulab.tir.failures import def_line
 
 UB_SCOPES = ("shared.dyn", "shared")
 _PLACING_PASS = "tl.MergeUBAllocations"
@@ -110,7 +113,7 @@ def declared_buffers(function: Any) -> list[tuple[Any, Buffer]]:
                     next_step=f"give it plain numbers, and one of {', '.join(DTYPES)}.",
                 )
             shape = tuple(map(int, each.shape))
-            found.append((each.data, Buffer(each.name, shape, str(each.dtype), "ub", site)))
+            found.append((each.data, Buffer(each.name, shape, str(each.dtype), Space.UB, site)))
     return found
 
 
@@ -135,8 +138,10 @@ def _refusal(error: Exception, function: Any) -> KernelError:
             buffer: whole_blocks(prod(buffer.fixed_shape) * buffer.itemsize)
             for _, buffer in declared_buffers(function)
         }
-        reason = f"The compiler needs at least {int(needed[1]):,} bytes, with one version of each."
-        return overflow_error(max(sizes, key=sizes.__getitem__), sizes, A950.ub_capacity, reason)
+        largest = max(sizes, key=sizes.__getitem__)
+        return overflow_error(
+            "ub-overflow-at-least", largest, sizes, A950.ub_capacity, size=int(needed[1])
+        )
     advice = next((text for sign, text in _ADVICE.items() if sign in message), "")
     message = re.sub(r'ir\.Op\(.*? name="(.*?)".*\)', r"to \1", message)
     return KernelSourceError(

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from npulab.chips import REPEAT_BYTES
-from npulab.core.steps import Instruction, View, spread_lanewise
+from npulab.ir.chip import REPEAT_BYTES
+from npulab.ir.dtypes import DTYPES, Array
+from npulab.ir.steps import Instruction, View, spread_lanewise
+from npulab.isa.numerics import lanewise, widen
 from npulab.native.issuer import Issuer, KnownMask, instruction
-from npulab.numerics import DTYPES, Array, lanewise, widen
 
 BOOL = DTYPES["bool"]
 _COMPARISONS = {

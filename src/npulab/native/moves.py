@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from npulab.chips import BLOCK_BYTES, REPEAT_BYTES
-from npulab.core.steps import Instruction, View
+from npulab.ir.chip import BLOCK_BYTES, REPEAT_BYTES
+from npulab.ir.dtypes import DTYPES, Array
+from npulab.ir.steps import Instruction, View
+from npulab.isa import prices
 from npulab.native.issuer import Issuer, Pointer, instruction
 from npulab.native.masks import Gate, issue_masked
-from npulab.numerics import DTYPES, Array
 
 #: For each way to store: the bytes of a lane, and how many of its low bytes go to UB.
 _PACKINGS = {"PK_B16": (2, 1), "PK_B32": (4, 2), "PK4_B32": (4, 1)}
@@ -82,7 +83,7 @@ def _vld2(issuer: Issuer, dtype: np.dtype[Any], at: Pointer, mode: str, skip: An
     source = issuer.memory(Pointer(at.buffer, at.offset + skip * dtype.itemsize), 2 * lanes, dtype)
     # One instruction fills both registers, so the second half costs nothing more.
     even, odd = (_moving("vld2", lanes, _picking(slice(first, None, 2))) for first in (0, 1))
-    halves = (even, replace(odd, parts=()))  # type: ignore[call-arg]
+    halves = (even, replace(odd, price=prices.passes(0)))
     return tuple(issuer.load(half, source, "VLD", BLOCK_BYTES) for half in halves)
 
 

@@ -10,11 +10,13 @@ from typing import Any
 
 from tvm import arith, tirx
 
-from npulab.chips import A950, whole_blocks
-from npulab.errors import KernelError, UnsupportedError
-from npulab.layout import Layout, Placement, overflow_error
+from npulab.diagnostics.errors import KernelError, UnsupportedError
+from npulab.ir.chip import whole_blocks
+from npulab.ir.hardware import Space
+from npulab.ir.layout import Layout, Placement, overflow_error
+from npulab.ir.program import Buffer
+from npulab.isa.chips import A950
 from npulab.native.lowering import UB_SCOPES, Lowered, declared_buffers, header_of, nodes
-from npulab.program import Buffer
 
 
 class Placer:
@@ -49,18 +51,18 @@ class Placer:
         culprit = next((each for each in ordered if each.end > layout.capacity), None)
         if culprit is None:
             return []
-        reason = (
-            f"The compiler ends it at byte {culprit.end:,}, and says nothing. "
-            "On a chip the kernel would fail or corrupt its data."
-        )
         sizes = {each.buffer: each.size for each in ordered}
-        return [overflow_error(culprit.buffer, sizes, layout.capacity, reason)]
+        return [
+            overflow_error(
+                "ub-overflow-unchecked", culprit.buffer, sizes, layout.capacity, end=culprit.end
+            )
+        ]
 
     def _place(self, allocation: Any, address: int) -> Placement:
         size = whole_blocks(prod(map(int, allocation.shape)) * allocation.dtype.bits // 8)
         same = [buffer for data, buffer in self._declared if data.same_as(allocation.data)]
         named = [buffer for _, buffer in self._declared if buffer.name == allocation.name]
-        scratch = Buffer(allocation.name, (size,), "uint8", "ub", self._header, hidden=True)
+        scratch = Buffer(allocation.name, (size,), "uint8", Space.UB, self._header, hidden=True)
         buffer = [*same, *named, scratch][0]
         n_bytes = prod(buffer.fixed_shape) * buffer.itemsize
         versions = max(size // whole_blocks(n_bytes), 1)

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from npulab import numerics
-from npulab.chips import BLOCK_BYTES
-from npulab.core import scalars
-from npulab.core.steps import View
+from npulab.ir.chip import BLOCK_BYTES
+from npulab.ir.dtypes import DTYPES, FLOAT32, Array, is_float
+from npulab.ir.steps import View
+from npulab.isa import numerics, scalars
+from npulab.isa.numerics import lanewise, narrow, widen
 from npulab.native import masks, moves
 from npulab.native.issuer import Issuer, instruction
 from npulab.native.masks import Gate, issue_masked
-from npulab.numerics import DTYPES, FLOAT32, Array, is_float, lanewise, narrow, widen
 
 _Compute = Callable[..., None]
 

@@ -5,20 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from npulab.chips import BLOCK_BYTES
-from npulab.core.instructions import LOAD, STORE, atomic_store
-from npulab.core.steps import View
-from npulab.core.unroll import Unroller
-from npulab.errors import MisalignedError
-from npulab.numerics import DTYPES, Array
-from npulab.program import Buffer
-from npulab.settings import fault
+from npulab.diagnostics.errors import MisalignedError, fault
+from npulab.ir.chip import BLOCK_BYTES
+from npulab.ir.dtypes import DTYPES, Array
+from npulab.ir.hardware import Space
+from npulab.ir.program import Buffer
+from npulab.ir.steps import View
+from npulab.isa.transfers import ATOMIC_STORES, LOAD, STORE
+from npulab.runtime.unroll import Unroller
 
 #: A store's instruction, by the number that `T.set_atomic` leaves in the core.
 ATOMIC_MODES = ("none", "add", "max", "min")
 
 
-_STORES = (STORE, atomic_store(np.add), atomic_store(np.maximum), atomic_store(np.minimum))
+_STORES = (STORE, *(ATOMIC_STORES[mode] for mode in ATOMIC_MODES[1:]))
 
 
 def load(core: Unroller, dtype: str, pad: Any, n_padded: int, *bursts: Any) -> None:
@@ -47,9 +47,9 @@ def _views(core: Unroller, dtype: str, count: Any, length: Any, *sides: Any) -> 
     views = []
     for buffer, offset, stride in (sides[:3], sides[3:]):
         stride = core.uniform(stride)
-        if buffer.space == "ub" or isinstance(offset, View):
+        if buffer.space == Space.UB or isinstance(offset, View):
             offset = core.uniform(offset)
-        if buffer.space == "ub" and count > 1 and stride != length and stride % BLOCK_BYTES:
+        if buffer.space == Space.UB and count > 1 and stride != length and stride % BLOCK_BYTES:
             fault(_ragged_rows(core, buffer, stride))
         shape = (max(count, 0), max(length, 0) // size)
         views.append(View(buffer, offset, shape, (stride, size), DTYPES[dtype]))

@@ -7,31 +7,20 @@ from typing import Any
 from tilelang.ir import get_stmt_span
 from tvm import arith, tirx
 
-from npulab.chips import Chip
-from npulab.core import scalars
-from npulab.errors import Site, UnsupportedError
-from npulab.frontend import Parser, function_and_args
+from npulab.diagnostics.errors import UnsupportedError
+from npulab.diagnostics.places import Site
+from npulab.ir.chip import Chip
+from npulab.ir.dtypes import DTYPES
+from npulab.ir.hardware import Pipe, Space
+from npulab.ir.program import Apply, Block, Buffer, Expr, Let, Load, Op, Program, Store, Sync, Var
+from npulab.isa import scalars
 from npulab.native import transfers
 from npulab.native.lines import Lines, flags_beside_their_work
 from npulab.native.lowering import UB_SCOPES, Lowered, header_of
 from npulab.native.placement import Placer, is_pointer, parts_of
 from npulab.native.simd import INSTRUCTIONS
 from npulab.native.vector_function import POINTER, VectorFunction, hoisted
-from npulab.numerics import DTYPES
-from npulab.program import (
-    Apply,
-    Block,
-    Buffer,
-    Expr,
-    Let,
-    Load,
-    Op,
-    Pipe,
-    Program,
-    Store,
-    Sync,
-    Var,
-)
+from npulab.tir.parser import Parser, function_and_args
 
 _UNSUPPORTED_BLOCKS = {"SIMT_VF": "T.SimtVF", "CUBE": "the cube core"}
 _OUTSIDE = "work on several elements at once outside T.SimdVF"
@@ -57,8 +46,8 @@ class Translator(Parser):
         self._lines = Lines(lowered.written, self._site_of)
         self._in_vector_function = False
         # The core's own state, which copies consult.
-        self._pad = Buffer("pad_value", (1,), "float64", "register", header, hidden=True)
-        self._atomic = Buffer("atomic_mode", (1,), "int32", "register", header, hidden=True)
+        self._pad = Buffer("pad_value", (1,), "float64", Space.REGISTER, header, hidden=True)
+        self._atomic = Buffer("atomic_mode", (1,), "int32", Space.REGISTER, header, hidden=True)
 
     def program(self, function: Any, chip: Chip) -> Program:
         params = [
@@ -121,7 +110,7 @@ class Translator(Parser):
             return Load(*self._element(node))
         if is_pointer(node):
             buffer, offset = self._locate(node)
-            if buffer.space == "register":
+            if buffer.space == Space.REGISTER:
                 return Load(buffer, (offset,))
             return Apply(POINTER, (buffer, self._in_bytes(node, offset)), "handle")  # type: ignore[arg-type]
         if not isinstance(node, tirx.Call):
@@ -169,7 +158,9 @@ class Translator(Parser):
         shape, dtype = tuple(map(int, buffer.shape)), str(buffer.dtype)
         if not self._in_vector_function and (prod(shape) > 1 or dtype not in DTYPES):
             raise self._unsupported(_OUTSIDE)
-        register = self._buffers[buffer.data] = Buffer(buffer.name, shape, dtype, "register", site)
+        register = self._buffers[buffer.data] = Buffer(
+            buffer.name, shape, dtype, Space.REGISTER, site
+        )
         start = (node.annotations or {}).get("tl.local_var_init", 0)
         return (Store(register, (0,), self.expr(start), site),) if dtype in DTYPES else ()
 
@@ -178,7 +169,7 @@ class Translator(Parser):
         if self._in_vector_function and isinstance(call, tirx.Call):
             value = self.expr(call)
             target = value.args[0] if isinstance(value, Apply) else None
-            if isinstance(target, Load) and target.buffer.space == "register":
+            if isinstance(target, Load) and target.buffer.space == Space.REGISTER:
                 return (Store(target.buffer, target.index, value, site),)
             return (Let(Var(name), value, site),)
         if name in _SYNCS:
@@ -225,7 +216,7 @@ class Translator(Parser):
         if str(access.buffer.dtype) != buffer.dtype:
             raise self._unsupported(f"one element of {buffer.name} as another dtype")
         if self._in_vector_function:
-            if buffer.space == "gm":
+            if buffer.space == Space.GM:
                 raise self._unsupported(f"the tensor {buffer.name} inside T.SimdVF")
             return buffer, (flat,)
         index: list[Expr] = []

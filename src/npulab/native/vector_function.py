@@ -16,15 +16,16 @@ from typing import Any
 
 import numpy as np
 
-from npulab.core import scalars
-from npulab.core.steps import View
-from npulab.core.unroll import Unroller
-from npulab.errors import EndlessLoopError, UnsupportedError
+from npulab.diagnostics.errors import EndlessLoopError, UnsupportedError
+from npulab.ir.dtypes import DTYPES
+from npulab.ir.hardware import Space
+from npulab.ir.program import Apply, Block, Buffer, For, If, Let, Load, Stmt, Store, Var, walk
+from npulab.ir.steps import View
+from npulab.isa import scalars
 from npulab.native import accesses, moves
 from npulab.native.issuer import Issuer, Pointer, Split
 from npulab.native.simd import ACCUMULATING, INSTRUCTIONS, on_scalars
-from npulab.numerics import DTYPES
-from npulab.program import Apply, Block, Buffer, For, If, Let, Load, Stmt, Store, Var, walk
+from npulab.runtime.unroll import Unroller
 
 POINTER = "simd.pointer"
 #: The most passes that run as one, which bounds the memory for their registers.
@@ -71,7 +72,7 @@ def hoisted(body: Block, outside: set[Buffer]) -> tuple[Block, dict[Var, Any]]:
         if isinstance(expr, Apply):
             return not expr.function.startswith("simd.") and all(map(is_outer, expr.args))
         if isinstance(expr, Load):
-            return expr.buffer.space == "register" and expr.buffer in outside
+            return expr.buffer.space == Space.REGISTER and expr.buffer in outside
         return expr not in local
 
     def lift(expr: Any) -> Any:
@@ -127,7 +128,7 @@ class _Walk:
             match stmt:
                 case Let():
                     self._values[stmt.var] = self._evaluate(stmt.value, stmt.var.name)
-                case Store() if stmt.buffer.space == "ub":
+                case Store() if stmt.buffer.space == Space.UB:
                     value = self._evaluate(stmt.value)
                     moves.store_scalar(self._issuer, self._pointer(stmt), value)
                 case Store():
@@ -229,7 +230,7 @@ class _Walk:
         dtype, _, lanes = buffer.dtype.partition("x")
         if not lanes and dtype not in DTYPES:
             raise self._issuer.unsupported(f"reading {buffer.name}, which points nowhere")
-        blank = Buffer(buffer.name, (int(lanes or 1),), dtype, "register", buffer.site)
+        blank = Buffer(buffer.name, (int(lanes or 1),), dtype, Space.REGISTER, buffer.site)
         return self._issuer.fitted(
             View(blank, 0, blank.fixed_shape, (blank.itemsize,), DTYPES[dtype])
         )
@@ -256,7 +257,7 @@ class _Walk:
         if isinstance(expr, Var):
             return self._issuer.fitted(self._values[expr])
         if isinstance(expr, Load):
-            if expr.buffer.space == "ub":
+            if expr.buffer.space == Space.UB:
                 return moves.load_scalar(self._issuer, self._pointer(expr))
             return self._read(self._register(expr), self._batches)
         if not isinstance(expr, Apply):

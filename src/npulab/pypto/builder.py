@@ -6,8 +6,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NoReturn
 
-from npulab.errors import KernelError, KernelSourceError, Site
-from npulab.program import Buffer, Expr, Stmt, Var
+from npulab.diagnostics.errors import KernelError, KernelSourceError
+from npulab.diagnostics.places import Site
+from npulab.ir.hardware import Space
+from npulab.ir.program import Buffer, Expr, Stmt, Var
 
 if TYPE_CHECKING:
     from npulab.pypto.tiles import Slot
@@ -64,7 +66,7 @@ class Builder:
         self._block += statements
 
     def register(self, name: str, dtype: str = INDEX) -> Buffer:
-        return Buffer(name, (1,), dtype, "register", self.site, hidden=True)
+        return Buffer(name, (1,), dtype, Space.REGISTER, self.site, hidden=True)
 
 
 def builder() -> Builder:

@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from npulab.core.steps import Instruction, View
-from npulab.core.unroll import Unroller
-from npulab.errors import KernelError
-from npulab.numerics import DTYPES, Array
-from npulab.program import If, Op, Pipe
+from npulab.diagnostics.errors import KernelError
+from npulab.ir.dtypes import DTYPES, Array
+from npulab.ir.hardware import Pipe
+from npulab.ir.program import If, Op
+from npulab.ir.steps import Instruction, View
+from npulab.isa import prices
 from npulab.pypto.builder import INDEX, outside_threads, refuse
 from npulab.pypto.numbers import is_float, truth, typed
+from npulab.runtime.unroll import Unroller
 
 
 def printf(format_str: str, *args: Any, loc: bool = False) -> None:
@@ -25,7 +27,7 @@ def printf(format_str: str, *args: Any, loc: bool = False) -> None:
             for index in range(len(out)):
                 print(place + format_str % tuple(each[index] for each in columns), end="")
 
-        core.issue(Instruction("printf", Pipe.S, compute, "scalar"), console, *values)
+        core.issue(Instruction("printf", Pipe.S, compute, prices.scalar), console, *values)
 
     build.emit(Op("pl.printf", Pipe.S, lower, operands, build.site))
 

@@ -10,8 +10,8 @@ from functools import partial, reduce
 from types import FunctionType, ModuleType
 from typing import Any
 
-from npulab.errors import KernelError, UnsupportedError
-from npulab.program import If
+from npulab.diagnostics.errors import KernelError, UnsupportedError
+from npulab.ir.program import If
 from npulab.pypto import numbers
 from npulab.pypto.builder import builder, refuse
 from npulab.pypto.memory import Element, Memory

@@ -6,7 +6,7 @@ from contextlib import contextmanager as _contextmanager
 from types import SimpleNamespace as _Namespace
 from typing import Any as _Any
 
-from npulab.errors import UnsupportedError as _UnsupportedError
+from npulab.diagnostics.errors import UnsupportedError as _UnsupportedError
 from npulab.pypto import builder as _builder
 from npulab.pypto import declarations as _declarations
 from npulab.pypto import numbers as _numbers

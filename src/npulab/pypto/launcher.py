@@ -1,26 +1,26 @@
 """`pl.jit`: from a function to a kernel, launched as `kernel[stream, cores](*args)`."""
 
 import inspect
-import re
 from collections.abc import Callable, Sequence
 from functools import partial, update_wrapper
 from typing import Any
 
 import torch
 
-from npulab.advice import FLAG_CALL, ONLY_ON_A2, PIPE_BARRIER
-from npulab.chips import A950
-from npulab.errors import KernelArgumentError, KernelError, UnsupportedError
-from npulab.kernel import Kernel
-from npulab.layout import Layout, Placement, overflow_error
-from npulab.program import Block, Buffer, Let, Program, Var
+from npulab.diagnostics.catalogue import Text
+from npulab.diagnostics.errors import KernelArgumentError, UnsupportedError
+from npulab.ir.hardware import Space
+from npulab.ir.layout import Layout, Placement, overflow_error
+from npulab.ir.program import Block, Buffer, Let, Program, Var
+from npulab.isa.chips import A950
 from npulab.pypto.builder import INDEX, Builder, refuse
 from npulab.pypto.declarations import DataType, Extent, Tensor, TensorLayout
 from npulab.pypto.memory import Memory
 from npulab.pypto.numbers import Value
 from npulab.pypto.parser import Parser, Source
-from npulab.stepper import Walkthrough
-from npulab.trace import Run
+from npulab.runtime.kernel import Kernel
+from npulab.runtime.run import Run
+from npulab.runtime.stepping import Walkthrough
 
 #: Threads keep 32 KiB of UB as their cache. Source: TileLang, `transform/auto_schedule.cc`.
 SIMT_UB_CAPACITY = 221_184
@@ -119,7 +119,7 @@ class JitKernel:
                 length = given[axis]
             fixed = isinstance(length, int) and length >= 0
             shape.append(length if fixed else Var(f"{name}.shape[{axis}]", INDEX))
-        return Buffer(name, tuple(shape), str(declared.dtype), "gm", self._source.site)
+        return Buffer(name, tuple(shape), str(declared.dtype), Space.GM, self._source.site)
 
     def _body(self, build: Builder, params: tuple[Buffer | Var, ...]) -> Block:
         arguments = {
@@ -170,35 +170,14 @@ def _layout(build: Builder) -> Layout:
     placements = [Placement(s.buffer, s.buffer.pinned_at or 0, s.size) for s in build.slots]
     for each in placements:
         if each.end > capacity:
-            reason = f"It starts at address {each.address:,}, and would end at {each.end:,}."
-            if build.has_simt:
-                reason += f" Threads take {A950.ub_capacity - capacity:,} bytes as their cache."
+            notes = [Text("thread-cache", size=A950.ub_capacity - capacity)] * build.has_simt
             sizes = {other.buffer: other.size for other in placements}
-            advice = "close the gaps between the addresses, " * (sum(sizes.values()) <= capacity)
-            raise overflow_error(each.buffer, sizes, capacity, reason, advice)
+            code = "tile-past-ub-with-gaps" if sum(sizes.values()) <= capacity else "tile-past-ub"
+            raise overflow_error(
+                code, each.buffer, sizes, capacity, address=each.address, end=each.end, notes=notes
+            )
     return Layout(tuple(placements), capacity)
 
 
-def _reword(error: KernelError) -> None:
-    def flag(call: re.Match[str]) -> str:
-        kind, source, target, event = call.groups()
-        pipes = f"set_pipe=pl.PipeType.{source.upper()}, wait_pipe=pl.PipeType.{target.upper()}"
-        return f"pl.system.sync_{'src' if kind == 'set' else 'dst'}({pipes}, event_id={event})"
-
-    if len({site.function for site in error.sites}) > 1:
-        # Line numbers in two functions say nothing about which ran first.
-        error.details = error.details.partition(" The first of them ran")[0]
-    advice = error.next_step
-    if "T.set_flag" in advice and "T.wait_flag" in advice:
-        mutex = "give the tile a mutex, with make_tile_group(mutex_ids=...) and auto_mutex=True"
-        if "share addresses" in error.details:
-            mutex = "move the tiles apart, or give them the same mutex id"
-        advice = f"{mutex}. Or by hand, {advice}"
-    advice = PIPE_BARRIER.sub(r"pl.system.bar_\1()", FLAG_CALL.sub(flag, advice))
-    advice = advice.replace(ONLY_ON_A2, "")
-    advice = advice.replace(", with T.ceildiv,", ",").replace("T.serial", "pl.range")
-    error.next_step = advice.replace("; T.copy clips at the tensor's edge", "")
-
-
 class _PyptoKernel(Kernel):
-    _reword = staticmethod(_reword)
+    _dialect = "pypto"

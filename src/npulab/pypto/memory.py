@@ -4,21 +4,20 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from npulab.core.instructions import LOAD, STORE, atomic_store
-from npulab.core.steps import Instruction, View
-from npulab.core.tiles import Tile
-from npulab.core.unroll import Unroller
-from npulab.errors import OutOfBoundsError, UnsupportedError
-from npulab.program import Buffer, Expr, Load, Pipe, Region, Store
+from npulab.diagnostics.errors import OutOfBoundsError, UnsupportedError
+from npulab.ir.hardware import Pipe
+from npulab.ir.program import Buffer, Expr, Load, Region, Store
+from npulab.ir.steps import Instruction, View
+from npulab.ir.tiles import Tile
+from npulab.isa.transfers import ATOMIC_STORES, LOAD, STORE
 from npulab.pypto.builder import INDEX, builder, outside_threads, refuse
 from npulab.pypto.declarations import AtomicType, DataType
 from npulab.pypto.numbers import Value, apply, as_operand, convert, describe, integer, settled
 from npulab.pypto.tiles import Slot, TileValue, as_tile, emit_op, guarded, strides_of, window
+from npulab.runtime.unroll import Unroller
 from npulab.sanitizer import bounds
 
-_STORE_ADDING = atomic_store(np.add)
+_STORE_ADDING = ATOMIC_STORES["add"]
 
 
 @dataclass(frozen=True, eq=False)

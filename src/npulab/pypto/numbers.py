@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from npulab.numerics import DTYPES
-from npulab.numerics import is_float as _is_float
-from npulab.program import Apply, Expr, Let, Load, Var
+from npulab.ir.dtypes import DTYPES
+from npulab.ir.dtypes import is_float as _is_float
+from npulab.ir.program import Apply, Expr, Let, Load, Var
 from npulab.pypto.builder import INDEX, builder, refuse
 
 _TESTS = ("EQ", "NE", "LT", "LE", "GT", "GE")

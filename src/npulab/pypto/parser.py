@@ -13,8 +13,9 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from npulab.errors import KernelError, KernelSourceError, Site, UnsupportedError
-from npulab.program import Block, For, If, Jump, Var, While
+from npulab.diagnostics.errors import KernelError, KernelSourceError, UnsupportedError
+from npulab.diagnostics.places import Site
+from npulab.ir.program import Block, For, If, Jump, Var, While
 from npulab.pypto.builder import INDEX, builder, refuse
 from npulab.pypto.declarations import DataType
 from npulab.pypto.expressions import Expressions, negation, operate

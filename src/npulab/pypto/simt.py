@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from npulab.errors import KernelSourceError, UninitializedError
-from npulab.numerics import DTYPES, move
-from npulab.program import Apply, Op, Pipe, Var
+from npulab.diagnostics.errors import KernelSourceError, UninitializedError, fault
+from npulab.ir.dtypes import DTYPES
+from npulab.ir.hardware import Pipe, Space
+from npulab.ir.program import Apply, Op, Var
+from npulab.isa import prices
+from npulab.isa.numerics import move
 from npulab.pypto import thread_instructions as isa
 from npulab.pypto.builder import INDEX, builder, refuse, thread_block
 from npulab.pypto.declarations import DataType, RoundMode
@@ -31,7 +34,6 @@ from npulab.pypto.thread_instructions import WARP
 from npulab.pypto.thread_launch import from_kernel, function, launch
 from npulab.pypto.threads import Lanes, Threads, scattered
 from npulab.sanitizer.threads import Kind
-from npulab.settings import fault
 
 _UINT = "uint32"
 _WARP_DTYPES = ("int32", _UINT, "float16", "float32", INDEX)
@@ -175,7 +177,9 @@ def _atomic(kind: str) -> Callable[..., Value | None]:
         buffer = target.container.buffer
         dtype, width = buffer.dtype, buffer.itemsize
         floats = kind in ("add", "max", "min") or (kind in ("sub", "exch", "cas") and width == 4)
-        if not (floats if is_float(dtype) else width == 4 or (width, buffer.space) == (8, "gm")):
+        if not (
+            floats if is_float(dtype) else width == 4 or (width, buffer.space) == (8, Space.GM)
+        ):
             refuse(f"pl.simt.{name} cannot update {dtype} here.", "use int32 or uint32.")
         if len(values) != 1 + (kind == "cas"):
             refuse(f"pl.simt.{name} was given {len(values)} values.", "pass the element first.")
@@ -189,7 +193,7 @@ def _atomic(kind: str) -> Callable[..., Value | None]:
         old = None if builder().standalone else Var("old", dtype)
         if old and width == 2:
             refuse(f"an atomic on {dtype} has no result.", "give it a line of its own.")
-        if old and buffer.space == "gm":
+        if old and buffer.space == Space.GM:
             block_idx()  # so that each core runs apart, and sees the updates of those before it
         operands = [as_operand(convert(value, dtype)) for value in values]
         _emit(name, partial(_lower_atomic, kind), old, buffer, target.index, operands)
@@ -208,7 +212,7 @@ def _lower_atomic(
     queues = isa.Queues(threads.active, elements)
     if old:
         threads.values[old] = threads.compute(old, old.dtype, queues.fetch(kind), target, *values)
-    update = queues.update(kind, shared=buffer.space == "gm")
+    update = queues.update(kind, shared=buffer.space == Space.GM)
     threads.issue(update, target, target, *values, turns=queues.turns)
 
 
@@ -243,7 +247,7 @@ def _warp_reduction(kind: str) -> Callable[[Any], Value]:
 
 
 def _shuffle(name: str, lane_of: Callable[..., Any]) -> Callable[..., Value]:
-    instruction = isa.instruction(name, move, "thread_warp")
+    instruction = isa.instruction(name, move, prices.thread_exchange)
 
     def lower(threads: Threads, result: Var, lanes: Lanes, *operands: Any) -> Lanes:
         amount, width = (threads.known(threads.evaluate(each)) for each in operands)

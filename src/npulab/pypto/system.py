@@ -2,8 +2,9 @@
 
 from typing import Any, Literal
 
-from npulab.errors import UnsupportedError
-from npulab.program import Pipe, Sync
+from npulab.diagnostics.errors import UnsupportedError
+from npulab.ir.hardware import Pipe
+from npulab.ir.program import Sync
 from npulab.pypto import tiles as _tiles
 from npulab.pypto.builder import outside_threads, refuse
 from npulab.pypto.declarations import PipeType

@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from npulab import numerics
-from npulab.core import scalars
-from npulab.core.steps import Instruction, ThreadWork, spread_lanewise
-from npulab.numerics import Array, lanewise, move, narrow, widen
-from npulab.program import Pipe
-from npulab.settings import current
+from npulab.ir.dtypes import Array
+from npulab.ir.hardware import Pipe
+from npulab.ir.steps import Instruction, Price, spread_lanewise
+from npulab.isa import numerics, prices, scalars
+from npulab.isa.modes import modes
+from npulab.isa.numerics import lanewise, move, narrow, widen
 
 WARP = 32
-MEMORY_WORK: dict[str, ThreadWork] = {"ub": "thread_ub", "gm": "thread_gm"}
 
 #: The `pl.simt` functions of floats that NumPy has under the same name.
 _AS_IN_NUMPY = "exp2 expm1 log log2 log10 log1p sqrt cbrt sin cos tan sinh cosh tanh"
@@ -75,14 +74,16 @@ def arithmetic(function: str) -> Instruction:
         known = {**scalars.FUNCTIONS, **_OPERATORS, **SIMPLE_FUNCTIONS, **SPECIAL_FUNCTIONS}
         compute = lanewise(known[function])
     special = function in SPECIAL_FUNCTIONS or function in _DIVISIONS
-    return instruction(function, compute, "thread_special" if special else "thread")
+    return instruction(
+        function, compute, prices.thread_special if special else prices.thread_arithmetic
+    )
 
 
-def instruction(name: str, compute: Any, work: ThreadWork, **traits: Any) -> Instruction:
+def instruction(name: str, compute: Any, work: Price, **traits: Any) -> Instruction:
     return Instruction(f"simt.{name.lower()}", Pipe.V, compute, work, **traits)
 
 
-BARRIER = instruction("syncthreads", lambda out: None, "thread_barrier")
+BARRIER = instruction("syncthreads", lambda out: None, prices.thread_access)
 
 
 def select_by(condition: Array) -> Instruction:
@@ -116,7 +117,7 @@ def warp_reduction(kind: str, threads: Array) -> Instruction:
     def spread(marks: list[Any], values: list[Any]) -> Any:
         return by_warp(marks[0], 0).max(-1)[:, threads // WARP]
 
-    return instruction(f"warp_reduce_{kind}", compute, "thread_warp", spread=spread)
+    return instruction(f"warp_reduce_{kind}", compute, prices.thread_exchange, spread=spread)
 
 
 #: By name: the new value of an element, from its old value and the thread's operands.
@@ -139,7 +140,7 @@ class Queues:
     """The threads of one atomic instruction, queued at their elements in an order from the seed."""
 
     def __init__(self, threads: Array, elements: Array) -> None:
-        arrival = np.random.default_rng(current().seed).permutation(len(threads))
+        arrival = np.random.default_rng(modes().seed).permutation(len(threads))
         _, self._queue, lengths = np.unique(elements, return_inverse=True, return_counts=True)
         order = np.lexsort((arrival, self._queue))
         self._place = np.empty_like(order)
@@ -154,13 +155,13 @@ class Queues:
     def update(self, name: str, shared: bool) -> Instruction:
         """Leaves each element as it is after its whole queue."""
         compute = partial(self._compute, ATOMICS[name], self._end)
-        work: ThreadWork = "thread_gm" if shared else "thread_atomic"
+        work = prices.thread_access
         return instruction(f"atomic_{name}", compute, work, spread=self._spread, atomic=shared)
 
     def fetch(self, name: str) -> Instruction:
         """Gives each thread the value that its element has when its turn comes."""
         compute = partial(self._compute, ATOMICS[name], self._place)
-        return instruction("atomic_result", compute, "thread", spread=self._spread)
+        return instruction("atomic_result", compute, prices.thread_arithmetic, spread=self._spread)
 
     def _compute(self, combine: Any, turn: Array, out: Array, old: Array, *operands: Any) -> None:
         tables = [self._table(old, operand) for operand in operands]

@@ -6,10 +6,10 @@ from itertools import combinations
 from math import prod
 from typing import Any
 
-from npulab.core.tiles import Tile
-from npulab.core.unroll import Unroller
-from npulab.errors import KernelSourceError, UnsupportedError
-from npulab.program import Block, Buffer, Pipe, Region, Var
+from npulab.diagnostics.errors import KernelSourceError, UnsupportedError, fault
+from npulab.ir.hardware import Pipe, Space
+from npulab.ir.program import Block, Buffer, Region, Var
+from npulab.ir.tiles import Tile
 from npulab.pypto import declarations
 from npulab.pypto.builder import ThreadBlock, builder, refuse, thread_block
 from npulab.pypto.declarations import DataType, Extent
@@ -18,8 +18,8 @@ from npulab.pypto.numbers import Value, convert, describe, is_number, settled, t
 from npulab.pypto.parser import Parser, Source, inline
 from npulab.pypto.threads import Threads
 from npulab.pypto.tiles import TileValue, emit_op
+from npulab.runtime.unroll import Unroller
 from npulab.sanitizer.overlaps import collide, overlap_error
-from npulab.settings import fault
 
 #: Source: pypto, `language/parser/_call_parser.py`.
 MAX_THREADS = 2048
@@ -145,7 +145,7 @@ def _parameter(block: ThreadBlock, source: Source, name: str, value: Any) -> Mem
         )
     shape = tuple(n if isinstance(n, int) else _input(block, name, n).expr for n in value.shape)
     valid = tuple(_input(block, name, n) for n in value.valid_shape)
-    space: Any = "ub" if isinstance(value, TileValue) else "gm"
+    space: Any = Space.UB if isinstance(value, TileValue) else Space.GM
     return Memory(Buffer(name, shape, str(value.dtype), space, source.site), valid)
 
 
@@ -166,7 +166,7 @@ def _lower(
     tiles: list[Tile] = list(operands[: len(formals)])
     inputs = dict(zip(block.inputs, operands[len(formals) :], strict=True))
     threads = Threads(core, prod(block.shape), dict(zip(formals, tiles, strict=True)))
-    placed = [core.layout.of[tile.buffer] for tile in tiles if tile.buffer.space == "ub"]
+    placed = [core.layout.of[tile.buffer] for tile in tiles if tile.buffer.space == Space.UB]
     threads.run(block.thread, inputs, body)
     for a, b in combinations(placed, 2):
         if collide(a, b) and threads.written & {a.buffer, b.buffer}:

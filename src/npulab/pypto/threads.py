@@ -12,12 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from npulab.core.steps import Instruction, View
-from npulab.core.tiles import Tile
-from npulab.core.unroll import Unroller
-from npulab.errors import EndlessLoopError, KernelSourceError, OutOfBoundsError, UninitializedError
-from npulab.numerics import DTYPES, Array, is_float, move
-from npulab.program import (
+from npulab.diagnostics.errors import (
+    EndlessLoopError,
+    KernelSourceError,
+    OutOfBoundsError,
+    UninitializedError,
+    fault,
+)
+from npulab.ir.dtypes import DTYPES, Array, is_float
+from npulab.ir.hardware import Space
+from npulab.ir.program import (
     Apply,
     Block,
     Buffer,
@@ -32,18 +36,22 @@ from npulab.program import (
     Var,
     While,
 )
+from npulab.ir.steps import Instruction, View
+from npulab.ir.tiles import Tile
+from npulab.isa import prices
+from npulab.isa.numerics import move
 from npulab.pypto import thread_instructions as isa
 from npulab.pypto.thread_instructions import WARP
 from npulab.pypto.tiles import strides_of
+from npulab.runtime.unroll import Unroller
 from npulab.sanitizer.threads import Access, Kind, ThreadCheck
-from npulab.settings import fault
 
 #: The most passes through nested loops in one launch, and through one `while` loop.
 MAX_TRIPS = 100_000
 MAX_WHILE_TRIPS = 10_000
 
-_LOAD = {space: isa.instruction("load", move, work) for space, work in isa.MEMORY_WORK.items()}
-_STORE = {space: replace(load, name="simt.store") for space, load in _LOAD.items()}
+_LOAD = isa.instruction("load", move, prices.thread_access)
+_STORE = replace(_LOAD, name="simt.store")
 _MOVE = isa.arithmetic("Move")
 _WIDEN = replace(_MOVE, name="simt.cast")
 #: A compiler's choice of registers does away with these.
@@ -89,7 +97,7 @@ class Threads:
 
     def run(self, thread: Var, inputs: dict[Var, Any], body: Block) -> None:
         indices = np.arange(self.count, dtype=np.uint32)
-        start = isa.instruction("launch", lambda out: move(out, indices), "thread_launch")
+        start = isa.instruction("launch", lambda out: move(out, indices), prices.thread_launch)
         self.values[thread] = self.compute(thread, thread.dtype, start, known=indices)
         for var, value in inputs.items():
             if isinstance(value, View):
@@ -162,10 +170,10 @@ class Threads:
             return self._apply(owner or expr, expr.function, expr.dtype, args)
         if not isinstance(expr, Load):
             return expr if isinstance(expr, str | np.generic) else np.asarray(expr)[()]
-        if expr.buffer.space == "register":
+        if expr.buffer.space == Space.REGISTER:
             return self._read(expr.buffer)
         source, _ = self.access(Kind.READ, expr.buffer, expr.index)
-        return self.compute(owner or expr, expr.buffer.dtype, _LOAD[expr.buffer.space], source)
+        return self.compute(owner or expr, expr.buffer.dtype, _LOAD, source)
 
     def _apply(self, owner: object, function: str, dtype: str, args: list[Any]) -> Any:
         instruction = isa.arithmetic(function)
@@ -196,17 +204,17 @@ class Threads:
                 return
             self.core.site = stmt.site
             match stmt:
-                case Let(value=Load(buffer=Buffer(space="register"))):
+                case Let(value=Load(buffer=Buffer(space=Space.REGISTER))):
                     copied = [self.evaluate(stmt.value)]
                     self.values[stmt.var] = self._apply(stmt.var, "Move", stmt.var.dtype, copied)
                 case Let():
                     self.values[stmt.var] = self.evaluate(stmt.value, stmt.var)
-                case Store(buffer=Buffer(space="register")):
+                case Store(buffer=Buffer(space=Space.REGISTER)):
                     self._write(stmt.buffer, self.evaluate(stmt.value), condition)
                 case Store():
                     value = self.evaluate(stmt.value)
                     out, _ = self.access(Kind.WRITE, stmt.buffer, stmt.index)
-                    self.issue(_STORE[stmt.buffer.space], out, value)
+                    self.issue(_STORE, out, value)
                 case Op():
                     stmt.lower(self, *stmt.operands)
                 case If():
@@ -308,7 +316,7 @@ class Threads:
     # Variables.
 
     def _register(self, name: str, dtype: str) -> Buffer:
-        return Buffer(name, (self.count,), dtype, "register", self.core.site, hidden=True)
+        return Buffer(name, (self.count,), dtype, Space.REGISTER, self.core.site, hidden=True)
 
     def _write(self, key: Buffer, value: Any, condition: Lanes | None) -> None:
         if key not in self._variables:
@@ -371,7 +379,7 @@ def _is_let(stmt: Stmt) -> bool:
 
 def _element_read(stmt: Stmt) -> object:
     value = getattr(stmt, "value", None)
-    if isinstance(value, Load) and value.buffer.space != "register":
+    if isinstance(value, Load) and value.buffer.space != Space.REGISTER:
         return value.buffer, value.index
     return None
 

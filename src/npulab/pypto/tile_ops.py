@@ -6,32 +6,34 @@ from typing import Any
 
 import numpy as np
 
-from npulab.core import instructions as isa
-from npulab.core.steps import Instruction, View
-from npulab.core.tiles import Tile
-from npulab.core.unroll import Unroller
-from npulab.naming import named
-from npulab.numerics import DTYPES, lanewise
-from npulab.program import Pipe
+from npulab.ir.dtypes import DTYPES
+from npulab.ir.hardware import Pipe
+from npulab.ir.steps import Instruction, View
+from npulab.ir.tiles import Tile
+from npulab.isa import arithmetic, moves, prices
+from npulab.isa.numerics import lanewise
+from npulab.isa.reductions import REDUCTIONS
 from npulab.pypto.builder import outside_threads, refuse
 from npulab.pypto.declarations import FillPadMode, RoundMode, TilePad
 from npulab.pypto.numbers import convert, describe, is_float
 from npulab.pypto.tiles import TileValue, as_tile, emit_op, strides_of, window
+from npulab.runtime.naming import named
+from npulab.runtime.unroll import Unroller
 
 Operation = Callable[..., None]
 
 
 def _simple(name: str, function: Callable[..., Any]) -> Instruction:
-    return Instruction(name, Pipe.V, lanewise(function), "simple")
+    return Instruction(name, Pipe.V, lanewise(function), prices.simple)
 
 
 _BINARY = {
-    "add": isa.ADD,
-    "sub": isa.SUB,
-    "mul": isa.MUL,
-    "div": isa.DIV,
-    "max": isa.MAX,
-    "min": isa.MIN,
+    "add": arithmetic.ADD,
+    "sub": arithmetic.SUB,
+    "mul": arithmetic.MUL,
+    "div": arithmetic.DIV,
+    "max": arithmetic.MAX,
+    "min": arithmetic.MIN,
 }
 _MUL_ADD = _simple("MulAdd", lambda a, b, c: a.astype(np.float64) * b + c)
 
@@ -47,10 +49,10 @@ def _tiles(name: str, *operands: Any, same_dtype: bool = True) -> list[TileValue
 
 def _elementwise(name: str, instruction: Instruction, out: Any, *sources: Any) -> None:
     """The first source is a tile, if the instruction reads any; later ones may be numbers."""
-    first = 0 if instruction is isa.DUPLICATE else 1
+    first = 0 if instruction is moves.DUPLICATE else 1
     given = [*sources[:first], *(each for each in sources[first:] if isinstance(each, TileValue))]
     out, *tiles = _tiles(name, out, *given)
-    if instruction.work == "special" and name != "div" and not is_float(out.dtype):
+    if instruction.price is prices.special and name != "div" and not is_float(out.dtype):
         refuse(f"pl.{name} takes floats, not {out.dtype}.", "convert the tile with pl.cast.")
     for tile in tiles:
         if any(n == 1 < most for n, most in zip(tile.shape, out.shape, strict=True)):
@@ -59,7 +61,7 @@ def _elementwise(name: str, instruction: Instruction, out: Any, *sources: Any) -
                 "use pl.expand_sub, pl.expand_div or their kin for one value a row.",
             )
     if len(tiles) < len(sources) and first:
-        instruction = isa.with_scalar(instruction)
+        instruction = arithmetic.with_scalar(instruction)
     operands = [
         each if isinstance(each, TileValue) else convert(each, str(out.dtype)) for each in sources
     ]
@@ -114,7 +116,7 @@ def _reduce(name: str, kind: str, out: Any, src: Any, tmp: Any, dim: Any) -> Non
         rows, columns = source.extent
         if source.size:
             extent = (rows, 1) if axis == -1 else (1, columns)
-            core.issue(isa.REDUCTIONS[kind, axis], window(result, extent), window(source))
+            core.issue(REDUCTIONS[kind, axis], window(result, extent), window(source))
 
     emit_op(name, Pipe.V, lower, out, src, tmp)
 
@@ -159,12 +161,12 @@ def cast(out: Any, src: Any, *, mode: RoundMode = RoundMode.CAST_ROUND) -> None:
     out, src = _tiles("cast", out, src, same_dtype=False)
     if not isinstance(mode, RoundMode):
         refuse(f"the mode is {describe(mode)}.", "use one such as pl.RoundMode.CAST_RINT.")
-    emit_op("cast", Pipe.V, partial(_lower_elementwise, isa.CAST), out, src, mode.name)
+    emit_op("cast", Pipe.V, partial(_lower_elementwise, arithmetic.CAST), out, src, mode.name)
 
 
 def expands(out: Any, scalar: Any) -> None:
     """Fill a tile with one number."""
-    _elementwise("expands", isa.DUPLICATE, out, scalar)
+    _elementwise("expands", moves.DUPLICATE, out, scalar)
 
 
 def fillpad(out: Any, src: Any, *, mode: FillPadMode = FillPadMode.NORMAL) -> None:
@@ -182,7 +184,7 @@ def fillpad(out: Any, src: Any, *, mode: FillPadMode = FillPadMode.NORMAL) -> No
     def lower(core: Unroller, result: Tile, source: Tile) -> None:
         (rows, columns), (height, width) = source.extent, result.shape
         strides = strides_of(result.buffer, result.shape)
-        core.issue(isa.COPY, window(result, source.extent), window(source))
+        core.issue(moves.COPY, window(result, source.extent), window(source))
         # The hardware masks the lanes before a row's tail, so the tail need not start on a block.
         core.issue(_PAD, result.view((rows, width - columns), strides, columns * strides[1]), pad)
         core.issue(_PAD, result.view((height - rows, width), strides, rows * strides[0]), pad)
@@ -190,7 +192,7 @@ def fillpad(out: Any, src: Any, *, mode: FillPadMode = FillPadMode.NORMAL) -> No
     emit_op("fillpad", Pipe.V, lower, out, src)
 
 
-_PAD = Instruction("FillPad", Pipe.V, isa.DUPLICATE.compute, "reduce")
+_PAD = Instruction("FillPad", Pipe.V, moves.DUPLICATE.compute, prices.reduce, writes_elements=True)
 
 
 def _fused(name: str, doc: str, order: Sequence[int]) -> Operation:
@@ -202,14 +204,14 @@ def _fused(name: str, doc: str, order: Sequence[int]) -> Operation:
 
 OPERATIONS: dict[str, Operation] = {
     "neg": _unary("neg", _simple("Neg", np.negative)),
-    "abs": _unary("abs", isa.ABS),
-    "exp": _unary("exp", isa.EXP),
-    "log": _unary("log", isa.LN),
-    "sqrt": _unary("sqrt", isa.SQRT),
-    "rsqrt": _unary("rsqrt", isa.RSQRT),
-    "recip": _unary("recip", isa.RECIPROCAL),
-    "relu": _unary("relu", isa.RELU),
-    "move": _unary("move", isa.COPY),
+    "abs": _unary("abs", arithmetic.ABS),
+    "exp": _unary("exp", arithmetic.EXP),
+    "log": _unary("log", arithmetic.LN),
+    "sqrt": _unary("sqrt", arithmetic.SQRT),
+    "rsqrt": _unary("rsqrt", arithmetic.RSQRT),
+    "recip": _unary("recip", arithmetic.RECIPROCAL),
+    "relu": _unary("relu", arithmetic.RELU),
+    "move": _unary("move", moves.COPY),
     **{name: _binary(name, _BINARY[name]) for name in ("add", "sub", "mul", "div")},
     "and_": _binary("and_", _simple("And", np.bitwise_and)),
     "shl": _binary("shl", _simple("ShiftLeft", np.left_shift)),

@@ -7,16 +7,17 @@ from functools import partial
 from math import prod
 from typing import Any, Literal
 
-from npulab.chips import BLOCK_BYTES
-from npulab.core.steps import View
-from npulab.core.tiles import Tile
-from npulab.core.unroll import Unroller
-from npulab.errors import MisalignedError, OutOfBoundsError, UnsupportedError
-from npulab.numerics import DTYPES
-from npulab.program import Apply, Buffer, Expr, If, Load, Op, Pipe, Region, Store, Sync
+from npulab.diagnostics.errors import MisalignedError, OutOfBoundsError, UnsupportedError
+from npulab.ir.chip import BLOCK_BYTES
+from npulab.ir.dtypes import DTYPES
+from npulab.ir.hardware import Pipe, Space
+from npulab.ir.program import Apply, Buffer, Expr, If, Load, Op, Region, Store, Sync
+from npulab.ir.steps import View
+from npulab.ir.tiles import Tile
 from npulab.pypto.builder import INDEX, builder, outside_threads, refuse
 from npulab.pypto.declarations import DataType, MemorySpace, TensorLayout, TileType
 from npulab.pypto.numbers import Value, apply, describe, integer, settled
+from npulab.runtime.unroll import Unroller
 from npulab.sanitizer.overlaps import FixedTile
 
 MUTEX_IDS = 32
@@ -298,7 +299,7 @@ def _place(
     if size is not None and (not isinstance(size, int) or size < needed):
         refuse(f"size={size} is too small for {name}.", f"leave it out, or make it {needed:,}.")
     shape = tuple(tile_type.shape)
-    buffer = TileBuffer(name, shape, str(tile_type.dtype), "ub", build.site, _address(address))
+    buffer = TileBuffer(name, shape, str(tile_type.dtype), Space.UB, build.site, _address(address))
     buffer.by_columns = tile_type.layout == TensorLayout.DN or shape[1] == 1
     line, length = ("column", shape[0]) if buffer.by_columns else ("row", shape[1])
     if length * buffer.itemsize % BLOCK_BYTES:

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Sequence
 from typing import Any
 
-from npulab.program import Buffer, Load, Store
+from npulab.ir.program import Buffer, Load, Store
 from npulab.pypto.builder import INDEX, builder, refuse
 from npulab.pypto.numbers import Value, convert, describe, is_float, is_number, settled, typed
 from npulab.pypto.tiles import Slot, TileValue

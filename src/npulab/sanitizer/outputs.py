@@ -5,11 +5,13 @@ from math import prod
 
 import numpy as np
 
-from npulab.core.steps import Step, View
-from npulab.errors import OutputClashError, Site, UnwrittenOutputError
-from npulab.numerics import Array
-from npulab.program import TWINS, Buffer, Program
-from npulab.settings import fault
+from npulab.diagnostics.catalogue import Text
+from npulab.diagnostics.errors import OutputClashError, UnwrittenOutputError, fault
+from npulab.diagnostics.places import Site
+from npulab.ir.dtypes import Array
+from npulab.ir.hardware import Space
+from npulab.ir.program import TWINS, Buffer, Program
+from npulab.ir.steps import Step, View
 
 # A run of consecutive elements is one row of an array with these columns.
 _START, _END, _CORE, _SITE = range(4)
@@ -35,8 +37,8 @@ class OutputCheck:
     def see(self, step: Step, cores: Array) -> None:
         view = step.out
         if self._twins:
-            self._read.update(each.buffer for each in step.reads if each.buffer.space == "gm")
-        if view.buffer.space != "gm":
+            self._read.update(each.buffer for each in step.reads if each.buffer.space == Space.GM)
+        if view.buffer.space != Space.GM:
             return
         if cores is not self._writers:
             # Only between groups, as merging forgets which of them wrote a run.
@@ -91,18 +93,20 @@ class OutputCheck:
                 first = runs[0, _END] if len(runs) and runs[0, _START] == 0 else 0
                 last = runs[-1, _START] if len(runs) and runs[-1, _END] == size else size
                 stores = [list(self._sites)[runs[0, _SITE]]] if len(runs) else []
-                fault(
-                    UnwrittenOutputError(
-                        f"{'part of ' if stores else ''}{tensor.name} is never written.",
-                        [self._program.site, *stores],
-                        f"Of its {size:,} elements, shape {self._shapes[tensor]}, {missing:,} "
-                        f"are left: the first is {self._element(tensor, first)}, the last "
-                        f"{self._element(tensor, last - 1)}. The launch had {n_cores:,} vector "
-                        "cores. On a chip those elements keep whatever the memory held.",
-                        "round the number of blocks and tiles up, with T.ceildiv, and check that "
-                        "each core stores its own part; T.copy clips at the tensor's edge.",
-                    )
+                error = UnwrittenOutputError.of(
+                    "output-partly-unwritten" if stores else "output-unwritten",
+                    self._program.site,
+                    *stores,
+                    name=tensor.name,
+                    size=size,
+                    shape=self._shapes[tensor],
+                    missing=missing,
+                    first=self._element(tensor, first),
+                    last=self._element(tensor, last - 1),
+                    cores=n_cores,
+                    cure=Text("cover-the-output"),
                 )
+                fault(error)
 
     def _element(self, tensor: Buffer, position: int) -> str:
         index = np.unravel_index(position, self._shapes[tensor])
@@ -110,33 +114,26 @@ class OutputCheck:
 
     def _twin_clash(self, tensor: Buffer, site: Site) -> OutputClashError:
         harmless = tensor not in self._read
-        outcome = (
-            "They store the same bytes, so a chip only does the work twice."
-            if harmless
-            else f"They also read {tensor.name}, and one may find what the other has written."
-        )
-        error = OutputClashError(
-            f"two cores write the same element of {tensor.name}.",
-            [site],
-            f"The kernel never uses vid, so both vector cores of each AI core run this line on "
-            f"the same elements: vector core 0 and vector core 1, for a start. {outcome}",
-            "give each core its own part. On A2 the index must depend on both cid and vid.",
-        )
+        code = "vid-unused" if harmless else "vid-unused-and-read"
+        error = OutputClashError.of(code, site, name=tensor.name)
         error.harmless = harmless
         return error
 
     def _clash(self, tensor: Buffer, first: Array, second: Array) -> OutputClashError:
         sites = list(self._sites)
-        writers = " and ".join(
-            "an earlier core" if run[_CORE] == _SEVERAL else f"vector core {run[_CORE]}"
-            for run in (first, second)
+        one, other = (
+            Text("earlier-core") if core == _SEVERAL else Text("vector-core", number=int(core))
+            for core in (first[_CORE], second[_CORE])
         )
-        return OutputClashError(
-            f"two cores write the same element of {tensor.name}.",
-            list(dict.fromkeys([sites[first[_SITE]], sites[second[_SITE]]])),
-            f"Both {writers} write {self._element(tensor, second[_START])}. "
-            "Cores do not wait for each other, so on a chip either value may stay.",
-            "give each core its own part. On A2 the index must depend on both cid and vid.",
+        return OutputClashError.of(
+            "cores-clash",
+            sites[first[_SITE]],
+            sites[second[_SITE]],
+            name=tensor.name,
+            one=one,
+            other=other,
+            element=self._element(tensor, second[_START]),
+            cure=Text("own-part"),
         )
 
 

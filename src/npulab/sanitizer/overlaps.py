@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from npulab.core.steps import Step, View
-from npulab.errors import OverlapError, Site
-from npulab.layout import Layout, Placement
-from npulab.numerics import Array
-from npulab.program import Buffer
-from npulab.settings import fault
+from npulab.diagnostics.catalogue import Text
+from npulab.diagnostics.errors import OverlapError, fault
+from npulab.diagnostics.places import Site
+from npulab.ir.dtypes import Array
+from npulab.ir.layout import Layout, Placement
+from npulab.ir.program import Buffer
+from npulab.ir.steps import Step, View
 
 
 class FixedTile(Buffer):
@@ -21,14 +22,21 @@ def collide(a: Placement, b: Placement) -> bool:
     return a is not b and a.overlaps(b) and not recast
 
 
-def overlap_error(a: Placement, b: Placement, sites: list[Site], how: str) -> OverlapError:
+def overlap_error(a: Placement, b: Placement, sites: list[Site], how: Text) -> OverlapError:
     low, high = sorted((a, b), key=lambda each: each.address)
-    return OverlapError(
-        f"{low.name} and {high.name} overlap in UB, and both are in use.",
-        list(dict.fromkeys([*sites, low.buffer.site, high.buffer.site])),
-        f"{low.name} takes {low.size:,} bytes from {low.address:#06x}, and {high.name} takes "
-        f"{high.size:,} from {high.address:#06x}. {how}",
-        f"move {high.name} to {low.end:#06x} or beyond, clear of the other tiles.",
+    return OverlapError.of(
+        "tiles-overlap",
+        *sites,
+        low.buffer.site,
+        high.buffer.site,
+        low=low.name,
+        high=high.name,
+        low_size=low.size,
+        low_address=low.address,
+        high_size=high.size,
+        high_address=high.address,
+        how=how,
+        end=low.end,
     )
 
 
@@ -53,7 +61,7 @@ class OverlapCheck:
     def _read(self, step: Step, view: View) -> None:
         tile, out = self.tiles[view.buffer], self.tiles.get(step.out.buffer)
         if out and collide(tile, out) and tile.address != out.address:
-            how = "The first line writes one while it reads the other."
+            how = Text("overlap.same-line")
             fault(overlap_error(tile, out, [step.site], how))
         writes = list(self._writes)
         # A tile that is never written is a window on another.
@@ -61,10 +69,7 @@ class OverlapCheck:
             for number in np.unique(self._last_write[self._addresses(view)]):
                 other, site = writes[number]
                 if number >= 0 and collide(tile, self.tiles[other]):
-                    how = (
-                        f"The first line writes {other.name} over {tile.name}; "
-                        f"the second then reads {tile.name}."
-                    )
+                    how = Text("overlap.overwritten", other=other.name, name=tile.name)
                     fault(overlap_error(tile, self.tiles[other], [site, step.site], how))
 
     def _addresses(self, view: View) -> Array:

@@ -9,20 +9,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from npulab.core.steps import Issued, Step, View
-from npulab.errors import FlagError, RaceError
-from npulab.layout import Layout
-from npulab.program import AUTOMATIC_FLAGS, COMPILER_ORDERS, Pipe, Program, Sync
-from npulab.settings import fault
+from npulab.diagnostics.catalogue import Text
+from npulab.diagnostics.diagnostic import Diagnostic
+from npulab.diagnostics.errors import FlagError, RaceError, fault
+from npulab.ir.hardware import Pipe, Space
+from npulab.ir.layout import Layout
+from npulab.ir.program import AUTOMATIC_FLAGS, COMPILER_ORDERS, Program, Sync
+from npulab.ir.steps import Issued, Step, View
 
 _Clock = list[int]
 #: Distinct accesses remembered for one buffer and pipe.
 _HISTORY = 4096
-_PIPE_NAMES = {
-    Pipe.S: "the scalar unit",
-    Pipe.V: "the vector pipe",
-    Pipe.MTE2: "MTE2 (loads)",
-    Pipe.MTE3: "MTE3 (stores)",
+_PIPES = {
+    Pipe.S: Text("pipe.scalar"),
+    Pipe.V: Text("pipe.vector"),
+    Pipe.MTE2: Text("pipe.loads"),
+    Pipe.MTE3: Text("pipe.stores"),
+}
+#: By whether the first access writes, and whether the second does.
+_RACES = {
+    (True, False): "race-read-after-write",
+    (False, True): "race-write-after-read",
+    (True, True): "race-write-after-write",
 }
 
 
@@ -73,19 +81,11 @@ class RaceCheck:
 
     def finish(self) -> None:
         for _, flag in self._raised.values():
-            fault(
-                FlagError(
-                    "a flag is still set when the kernel ends.",
-                    [flag.site],
-                    f"Nothing waits for {_name(flag)}. On a chip it stays set, and would let a "
-                    "wait in the next kernel pass too early.",
-                    f"add {_call('wait', flag)} after it, or remove it.",
-                )
-            )
+            fault(FlagError.of("flag-left-set", flag.site, flag=_name(flag), wait=_wait_call(flag)))
 
     def _access(self, step: Step, view: View, writes: bool) -> None:
         buffer, pipe = view.buffer, step.instruction.pipe
-        if buffer.space == "register":
+        if buffer.space == Space.REGISTER:
             return
         history = self._history.setdefault(self._layout.spans.get(buffer, buffer), {})
         finished = self._finished[pipe]
@@ -103,7 +103,7 @@ class RaceCheck:
         own.newest = self._issued[pipe]
         own.by_view.pop(view.key, None)
         own.by_view[view.key] = _Access(self._time, own.newest, view, step, writes)
-        if len(own.by_view) > 2 * _HISTORY and buffer.space == "gm":
+        if len(own.by_view) > 2 * _HISTORY and buffer.space == Space.GM:
             own.by_view = dict(list(own.by_view.items())[-_HISTORY:])
 
     def _conflict(self, earlier: _Accesses, step: Step, view: View, writes: bool) -> _Access | None:
@@ -125,17 +125,11 @@ class RaceCheck:
                 continue
             on_scalar_or_vector = Pipe.S in (source, target) or source == target == Pipe.V
             if not (self._compiler_orders and on_scalar_or_vector):
-                fault(self._race(other.step, other.view, other.writes, step, view, writes))
+                fault(self._race(other, step, view, writes))
                 return
             if self._by_hand and (source, target) not in self._mended:
                 self._mended.add((source, target))
-                error = self._race(other.step, other.view, other.writes, step, view, writes)
-                error.details += (
-                    " The Ascend C compiler would add this one itself, but only while its "
-                    "--cce-auto-sync is on."
-                )
-                error.harmless = True
-                fault(error)
+                fault(self._race(other, step, view, writes, harmless=True))
             self._hold(target, self._clock_after(source, before=source == target))
 
     def _address(self, view: View) -> int:
@@ -157,41 +151,35 @@ class RaceCheck:
         )
 
     def _race(
-        self, first: Step, first_view: View, wrote: bool, second: Step, view: View, writes: bool
+        self, earlier: _Access, second: Step, view: View, writes: bool, harmless: bool = False
     ) -> RaceError:
+        first, first_view = earlier.step, earlier.view
         source, target = first.instruction.pipe, second.instruction.pipe
-        name, other_name = view.buffer.name, first_view.buffer.name
+        names = {"name": view.buffer.name, "other": first_view.buffer.name}
+        shared = names["name"] != names["other"]
         shift = self._address(first_view) - self._address(view) + view.first
         low, high = max(view.first, shift), min(view.first + view.reach, shift + first_view.reach)
-        size = view.dtype.itemsize
-        details = (
-            f"The first line {'writes' if wrote else 'reads'} {other_name} on "
-            f"{_PIPE_NAMES[source]}; the second {'writes' if writes else 'reads'} {name} on "
-            f"{_PIPE_NAMES[target]}. They meet in elements {low // size:,} to "
-            f"{(high - 1) // size:,} of {name}, and nothing makes the second wait for the first."
-        )
-        if name != other_name:
-            details += f" {name} and {other_name} share addresses in UB."
-        if first.site.file == second.site.file and first.site.line >= second.site.line:
-            details += " The first of them ran in an earlier pass of the loop, or an earlier call."
-        if not self._by_hand:
-            details += (
-                " TL_ASCEND_AUTO_SYNC misses this case, on a chip too: it looks only at the latest "
-                "access to each buffer."
+        notes = [Text("race.shared-addresses", **names)] if shared else []
+        notes += [Text("race.earlier-pass")] if second.site.is_above(first.site) else []
+        notes += [] if self._by_hand else [Text("race.missed-by-auto-sync")]
+        notes += [Text("race.mended-by-compiler")] if harmless else []
+        error = RaceError(
+            Diagnostic(
+                _RACES[earlier.writes, writes],
+                {
+                    **names,
+                    "source": _PIPES[source],
+                    "target": _PIPES[target],
+                    "first": low // view.dtype.itemsize,
+                    "last": (high - 1) // view.dtype.itemsize,
+                    "notes": notes,
+                    "cure": _cure(source, target, shared),
+                },
+                (first.site, second.site),
             )
-        if source == target:
-            cure = f'put T.pipe_barrier("{source.name.lower()}") between them.'
-        else:
-            pipes = f'"{source.name.lower()}", "{target.name.lower()}"'
-            cure = (
-                f"put T.set_flag({pipes}, id) after the first, "
-                f"and T.wait_flag({pipes}, id) before the second."
-            )
-        summary = (
-            f"{name} is {'overwritten' if writes else 'read'} before an earlier "
-            f"{'write' if wrote else 'read'} is sure to have finished."
         )
-        return RaceError(summary, [first.site, second.site], details, cure)
+        error.harmless = harmless
+        return error
 
     def _synchronise(self, sync: Sync) -> None:
         source, target = sync.source, sync.target
@@ -212,17 +200,10 @@ class RaceCheck:
         key = _identity(flag)
         if not isinstance(flag.event, int) or not 0 <= flag.event < self._chip.event_ids:
             last = self._chip.event_ids - 1
-            details = f"Each pair of pipes has events 0 to {last}; this is {_name(flag)}."
-            fault(FlagError("no such event id.", [flag.site], details, f"use 0 to {last}."))
+            fault(FlagError.of("no-such-event", flag.site, last=last, flag=_name(flag)))
         if key in self._raised:
-            fault(
-                FlagError(
-                    "a flag is set twice with no wait in between.",
-                    [self._raised[key][1].site, flag.site],
-                    f"The flag, {_name(flag)}, is one bit: it cannot count two signals.",
-                    f"put {_call('wait', flag)} between them, or use another event id.",
-                )
-            )
+            sites = (self._raised[key][1].site, flag.site)
+            fault(FlagError.of("flag-set-twice", *sites, flag=_name(flag), wait=_wait_call(flag)))
         self._raised[key] = (self._clock_after(source), flag)
 
     def _clock_after(self, pipe: Pipe, before: bool = False) -> _Clock:
@@ -236,16 +217,8 @@ class RaceCheck:
 
     def _wait(self, flag: Sync, target: Pipe) -> None:
         if _identity(flag) not in self._raised:
-            fault(
-                FlagError(
-                    "a wait that nothing sets.",
-                    [flag.site],
-                    f"No earlier line has set {_name(flag)}, or another wait has used it up. "
-                    f"On a chip, {_PIPE_NAMES[target]} would stop here for good.",
-                    f"put {_call('set', flag)} before it. A wait at the top of a loop needs "
-                    "one set ahead of the loop, for the first pass.",
-                )
-            )
+            fields = {"flag": _name(flag), "pipe": _PIPES[target], "set": _set_call(flag)}
+            fault(FlagError.of("wait-without-set", flag.site, **fields))
             return
         self._hold(target, self._raised.pop(_identity(flag))[0])
 
@@ -259,14 +232,22 @@ def _identity(flag: Sync) -> tuple[object, ...]:
     return (flag.source, flag.target, flag.event, flag.automatic)
 
 
-def _pipes(flag: Sync) -> list[str]:
-    return [pipe.name for pipe in (flag.source, flag.target) if pipe is not None]
+def _name(flag: Sync) -> Text:
+    assert flag.source is not None and flag.target is not None
+    return Text("flag", event=flag.event, source=flag.source.name, target=flag.target.name)
 
 
-def _name(flag: Sync) -> str:
-    return f"event {flag.event} from {' to '.join(_pipes(flag))}"
+def _set_call(flag: Sync) -> Text:
+    return Text("call.set-flag", source=flag.source, target=flag.target, event=flag.event)
 
 
-def _call(kind: str, flag: Sync) -> str:
-    source, target = _pipes(flag)
-    return f'T.{kind}_flag("{source.lower()}", "{target.lower()}", {flag.event})'
+def _wait_call(flag: Sync) -> Text:
+    return Text("call.wait-flag", source=flag.source, target=flag.target, event=flag.event)
+
+
+def _cure(source: Pipe, target: Pipe, shared: bool) -> Text:
+    if source == target:
+        return Text("race.add-barrier", barrier=Text("call.barrier", pipe=source))
+    pipes = {"source": source, "target": target, "event": "id"}
+    calls = {"set": Text("call.set-flag", **pipes), "wait": Text("call.wait-flag", **pipes)}
+    return Text("race.add-flags-or-move" if shared else "race.add-flags", **calls)

@@ -10,11 +10,13 @@ from enum import IntEnum
 
 import numpy as np
 
-from npulab.errors import RaceError, Site
-from npulab.layout import Layout
-from npulab.numerics import Array
-from npulab.program import Buffer
-from npulab.settings import fault
+from npulab.diagnostics.catalogue import Text
+from npulab.diagnostics.errors import RaceError, fault
+from npulab.diagnostics.places import Site
+from npulab.ir.dtypes import Array
+from npulab.ir.hardware import Space
+from npulab.ir.layout import Layout
+from npulab.ir.program import Buffer
 
 
 class Kind(IntEnum):
@@ -23,7 +25,7 @@ class Kind(IntEnum):
     ATOMIC = 2
 
 
-_VERBS = {Kind.READ: "reads", Kind.WRITE: "writes", Kind.ATOMIC: "atomically updates"}
+_ACTS = {Kind.READ: "thread.reads", Kind.WRITE: "thread.writes", Kind.ATOMIC: "thread.updates"}
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class ThreadCheck:
         return [_race(*sides[0], *sides[1], len(racy), *self._names(sides, place[low] * unit))]
 
     def _start(self, buffer: Buffer) -> int:
-        return self._layout.of[buffer].address if buffer.space == "ub" else 0
+        return self._layout.of[buffer].address if buffer.space == Space.UB else 0
 
     def _units(self, access: Access, unit: int) -> Array:
         size = access.buffer.itemsize
@@ -117,27 +119,16 @@ def _race(
     first: Access, one: int, second: Access, other: int, count: int, element: str, alias: str
 ) -> RaceError:
     if first is second:
-        return RaceError(
-            f"several threads write {element} at once.",
-            [first.site],
-            f"Threads {one} and {other} both write it on this line, so either value may stay.",
-            "give each thread an element of its own, let one thread write it (`if tid == 0:`), "
-            "or combine the values with an atomic such as pl.simt.atomic_add.",
+        return RaceError.of(
+            "threads-write-one-element", first.site, element=element, one=one, other=other
         )
-    sites = list(dict.fromkeys([first.site, second.site]))
-    here, there = ("On the first line", "; on the second,") if sites[1:] else ("Here", ", and")
-    details = (
-        f"{here}, thread {one} {_VERBS[first.kind]} {element}{there} thread {other} "
-        f"{_VERBS[second.kind]} {'it' if alias == element else f'it as {alias}'}. "
-        "No barrier lies between them, so on a chip either may come first."
+    two_lines = first.site != second.site
+    return RaceError.of(
+        "thread-race" if two_lines else "thread-race-in-one-line",
+        first.site,
+        second.site,
+        element=element,
+        first=Text(_ACTS[first.kind], thread=one, element=element),
+        second=Text(_ACTS[second.kind], thread=other, element=alias),
+        notes=[Text("thread.more-elements", count=count - 1)] if count > 1 else [],
     )
-    if count > 1:
-        details += f" Threads race for {count - 1:,} more of its elements too."
-    if len(sites) == 2:
-        cure = "put pl.simt.syncthreads() between the two lines, outside any branch or loop."
-    else:
-        cure = (
-            "to combine the threads' values, use an atomic such as pl.simt.atomic_add. Otherwise "
-            "read into a variable, call pl.simt.syncthreads(), and only then write."
-        )
-    return RaceError(f"two threads race for {element}.", sites, details, cure)

@@ -4,27 +4,32 @@ A second UB holds a mark for each byte: 0 if it is defined, or else the number o
 first took in unwritten bytes. Unused padding may stay marked; an output may not.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from npulab.core.memory import UNWRITTEN, Machine, OnChip, picked
-from npulab.core.steps import Step, View
-from npulab.errors import Site, UninitializedError
-from npulab.layout import Layout
-from npulab.numerics import Array
-from npulab.program import Buffer
+from npulab.diagnostics.catalogue import Text
+from npulab.diagnostics.errors import UninitializedError, fault
+from npulab.diagnostics.places import Site
+from npulab.ir.dtypes import Array
+from npulab.ir.hardware import Space
+from npulab.ir.layout import Layout
+from npulab.ir.memory import UNWRITTEN, OnChip, picked
+from npulab.ir.program import Buffer
+from npulab.ir.steps import Step, View
 from npulab.sanitizer.overlaps import OverlapCheck
-from npulab.settings import fault
 
 
 class UndefinedCheck:
-    """Give it the machine, and call `see` before each step executes, if any step is steered."""
+    """If any step is steered, give it `values_of`, and call `see` before each step executes."""
 
-    def __init__(self, layout: Layout, machine: Machine | None = None) -> None:
-        self._layout, self._machine = layout, machine
-        self._marks = OnChip(layout, machine.n_cores if machine else 1)
-        self._origins: dict[tuple[Site, Buffer], str] = {}
+    def __init__(
+        self, layout: Layout, n_cores: int = 1, values_of: Callable[[Any], Any] | None = None
+    ) -> None:
+        self._layout, self._values_of = layout, values_of
+        self._marks = OnChip(layout, n_cores)
+        self._origins: dict[tuple[Site, Buffer], Text] = {}
         self._defined: set[object] = set()
         self._overlaps = OverlapCheck(layout)
         # A buffer that takes over another's addresses must not inherit its contents.
@@ -45,25 +50,25 @@ class UndefinedCheck:
             self._take_over(step)
         doubtful = [view for view in step.reads if not self._is_defined(view)]
         if not doubtful:
-            if out.buffer.space != "gm" and out.key not in self._defined:
+            if out.buffer.space != Space.GM and out.key not in self._defined:
                 self._mark(out, np.uint8(0))
                 self._defined.add(out.key)
             return
 
         marks = [self._read(source, step.site) for source in step.sources]
         values = []
-        if step.instruction.steered and self._machine:
-            values = [self._machine.fixed(source) for source in step.sources]
+        if step.instruction.steered and self._values_of:
+            values = [self._values_of(source) for source in step.sources]
         result = np.asarray(step.instruction.spread(marks, values))
-        if out.buffer.space == "gm":
-            self._report(result, f"reaches {out.buffer.name}", step.site)
+        if out.buffer.space == Space.GM:
+            self._report(result, step.site, out.buffer)
         else:
             self._mark(out, result)
             self._defined.clear()
 
     def check_steering(self, register: View, site: Site) -> None:
         if not self._is_defined(register):
-            self._report(self._read(register, site), "decides a branch or an address", site)
+            self._report(self._read(register, site), site)
 
     def _take_over(self, step: Step) -> None:
         for view in (*step.reads, step.out):
@@ -81,7 +86,7 @@ class UndefinedCheck:
         raw[... if view.picks is None else (slice(None), view.picks)] = in_every_byte
 
     def _is_defined(self, view: View) -> bool:
-        if view.buffer.space == "gm" or view.key in self._defined:
+        if view.buffer.space == Space.GM or view.key in self._defined:
             return True
         if picked(view, self._raw(view)).any():
             return False
@@ -90,7 +95,7 @@ class UndefinedCheck:
 
     def _read(self, source: Any, site: Site) -> Any:
         """One mark for each element of a source."""
-        if not isinstance(source, View) or source.buffer.space == "gm":
+        if not isinstance(source, View) or source.buffer.space == Space.GM:
             return np.uint8(0)
         marks = picked(source, self._raw(source))[..., None].view(np.uint8).max(-1)
         unwritten = marks == UNWRITTEN
@@ -102,33 +107,25 @@ class UndefinedCheck:
             marks[unwritten] = known.index(origin) + 1 if origin in known else len(known)
         return marks
 
-    def _report(self, marks: Array, effect: str, site: Site) -> None:
+    def _report(self, marks: Array, site: Site, tensor: Buffer | None = None) -> None:
         if not marks.any():
             return
         (origin, buffer), elements = list(self._origins.items())[int(marks[marks > 0].min()) - 1]
-        route = (
-            "This line reads them, and the value"
-            if origin == site
-            else ("The first line reads them; on the second, a value computed from them")
-        )
-        fault(
-            UninitializedError(
-                f"{buffer.name} is read before it is written.",
-                list(dict.fromkeys([origin, site])),
-                f"Nothing has written {elements}. {route} {effect}. "
-                "On a chip they hold whatever an earlier kernel left in UB.",
-                f"write all of {buffer.name} first: look for a missing copy, broadcast or fill, "
-                "or for one that covers too few elements.",
-            )
-        )
+        if tensor is None:
+            route = Text("unwritten.steers-here" if origin == site else "unwritten.steers-later")
+        else:
+            code = "unwritten.stored-here" if origin == site else "unwritten.stored-later"
+            route = Text(code, tensor=tensor.name)
+        fields = {"name": buffer.name, "which": elements, "route": route}
+        fault(UninitializedError.of("read-before-write", origin, site, **fields))
 
 
-def _describe(view: View, unwritten: Array) -> str:
+def _describe(view: View, unwritten: Array) -> Text:
     positions = np.argwhere(unwritten.any(0))
     if view.picks is not None:
         positions = view.picks[positions]
     elements = np.unique((view.first + positions @ view.strides) // view.dtype.itemsize)
-    name, shape = view.buffer.name, view.buffer.shape
+    fields = {"name": view.buffer.name, "shape": view.buffer.shape, "first": int(elements[0])}
     if len(elements) == 1:
-        return f"element {elements[0]:,} of {name} {shape}"
-    return f"{len(elements):,} elements of {name} {shape}, from {elements[0]:,} to {elements[-1]:,}"
+        return Text("unwritten.one", **fields)
+    return Text("unwritten.several", count=len(elements), last=int(elements[-1]), **fields)

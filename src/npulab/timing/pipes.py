@@ -10,11 +10,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
-from npulab.chips import Costs
-from npulab.core.steps import Issued, Step
-from npulab.errors import Site
-from npulab.program import Pipe, Sync
-from npulab.timing.prices import memory_bytes, pipe_cycles
+from npulab.diagnostics.places import Site
+from npulab.ir.chip import Costs
+from npulab.ir.hardware import Pipe
+from npulab.ir.program import Sync
+from npulab.ir.steps import Issued, Step
+from npulab.timing.traffic import memory_bytes
 
 Cause: TypeAlias = Literal["flag", "barrier", "barrier_all", "scalar", "issue", "memory"]
 
@@ -158,7 +159,7 @@ class _Core:
         each, issued_at, flag, held = queue.waiting[0]
         if isinstance(each, Step):
             if each not in self._prices:
-                self._prices[each] = (pipe_cycles(each, self._costs), memory_bytes(each))
+                self._prices[each] = (each.instruction.price(each, self._costs), memory_bytes(each))
             cycles, n_bytes = self._prices[each]
             if n_bytes and not granted:
                 return False

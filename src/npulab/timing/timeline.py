@@ -12,11 +12,11 @@ from typing import Any, NamedTuple, TypeVar, get_args
 
 import numpy as np
 
-from npulab.chips import Costs
-from npulab.core.steps import Issued
-from npulab.errors import Site
-from npulab.numerics import Array
-from npulab.program import Pipe
+from npulab.diagnostics.places import Site
+from npulab.ir.chip import Costs
+from npulab.ir.dtypes import Array
+from npulab.ir.hardware import Pipe
+from npulab.ir.steps import Issued
 from npulab.timing.pipes import Block, Cause, Span, Stall, time_block
 
 _Event = TypeVar("_Event", Span, Stall)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import torch
 
+from npulab.ir.hardware import Space
+from npulab.ir.steps import Step
 from softmax_course import accuracy
 from softmax_course.exercises.checks import goals
 from softmax_course.exercises.checks.inputs import normal
@@ -17,7 +19,9 @@ _MAX_ACCESSES_A_THREAD = 100
 
 def _few_barriers(trials: Sequence[Trial]) -> str:
     """Counted on the first case, which has one row."""
-    count = sum(step.instruction.work == "thread_barrier" for step, _ in goals.steps(trials[0].run))
+    count = sum(
+        step.instruction.name == "simt.syncthreads" for step, _ in goals.steps(trials[0].run)
+    )
     if count > _MAX_BARRIERS:
         raise goals.missed(
             f"there are {count} barriers; the goal is {_MAX_BARRIERS}.",
@@ -26,10 +30,15 @@ def _few_barriers(trials: Sequence[Trial]) -> str:
     return f"{count} barriers"
 
 
+def _goes_to_ub(step: Step) -> bool:
+    in_ub = any(view.buffer.space is Space.UB for view in (step.out, *step.reads))
+    return in_ub and step.instruction.name in ("simt.load", "simt.store")
+
+
 def _work_is_shared(trials: Sequence[Trial]) -> str:
     """Counted on the last case, which has one row."""
     case, steps = trials[-1].case, goals.steps(trials[-1].run)
-    accesses = sum(step.instruction.work == "thread_ub" for step, _ in steps)
+    accesses = sum(_goes_to_ub(step) for step, _ in steps)
     if accesses > _MAX_ACCESSES_A_THREAD:
         raise goals.missed(
             f"a thread goes to UB {accesses:,} times in a row of {case.n_cols:,}.",

@@ -1,0 +1,1 @@
+"""The calls that a kernel makes. Each checks its operands, and chooses instructions."""

@@ -1,0 +1,14 @@
+"""What the calls note on an operation or a program, for the passes to act on."""
+
+#: Traits of an op that has its scratch in a buffer of its own dtype.
+SORT_SCRATCH, TOPK_SCRATCH = "sort scratch", "topk scratch"
+#: Traits of an op: the fork counts it as a reader of the scratch; it overlooks its last operand.
+READS_SCRATCH, UNTRACKED_TMP = "reads scratch", "untracked tmp"
+#: Trait of an op that the fork overlooks altogether.
+UNTRACKED = "untracked"
+#: Trait of an op that steps through its last UB operand by that slice's width, in whole blocks.
+PACKS_ROWS = "packs rows"
+#: Trait of a program that was launched with `threads=2`.
+TWO_THREADS = "two threads"
+#: Trait of an op after which its first operand names the bytes of its second.
+ALIASES = "aliases"

@@ -1,0 +1,1 @@
+"""Kernels that the fork accepts without a word, and makes wrong code of."""

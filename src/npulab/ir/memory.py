@@ -1,0 +1,63 @@
+"""The bytes on the cores that run in lock step."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from npulab.diagnostics.policy import policy
+from npulab.ir.dtypes import Array
+from npulab.ir.hardware import Space
+from npulab.ir.layout import Layout
+from npulab.ir.program import Buffer
+from npulab.ir.steps import View
+
+#: Fresh memory holds this byte, which reads as NaN in every float type.
+UNWRITTEN = 0xFF
+_CACHE_LINE = 64
+
+
+class OnChip:
+    """UB and registers, with the cores as the first axis of every array."""
+
+    def __init__(self, layout: Layout, n_cores: int) -> None:
+        self.layout = layout
+        self.n_cores = n_cores
+        self._stores: dict[object, Array] = {}
+        # Stretches of UB that share no buffer are separate arrays, or NumPy would take them for
+        # overlapping and copy them. An overrun that is let pass must land in its neighbour.
+        whole = (0, max(layout.ub_bytes, layout.capacity))
+        self._spans = (
+            layout.spans if policy().faults == "raise" else dict.fromkeys(layout.spans, whole)
+        )
+
+    def array(self, view: View, dtype: np.dtype[Any] | None = None) -> Array:
+        store, start = self._locate(view.buffer)
+        strides = (store.strides[0], *view.strides)
+        shape = (self.n_cores, *view.shape)
+        return np.ndarray(shape, dtype or view.dtype, store, start + view.first, strides)
+
+    def bytes_of(self, buffer: Buffer) -> Array:
+        """All of a UB buffer, padding included."""
+        store, start = self._locate(buffer)
+        return store[:, start : start + self.layout.of[buffer].size]
+
+    def _locate(self, buffer: Buffer) -> tuple[Array, int]:
+        if buffer.space == Space.UB:
+            low, high = self._spans[buffer]
+            key: object = low
+            start = self.layout.of[buffer].address - low
+        else:
+            key, start, low, high = buffer, 0, 0, prod(buffer.fixed_shape) * buffer.itemsize
+        if key not in self._stores:
+            size = self.n_cores * (high - low)
+            raw = np.full(size + _CACHE_LINE, UNWRITTEN, np.uint8)
+            skip = -raw.ctypes.data % _CACHE_LINE
+            self._stores[key] = raw[skip : skip + size].reshape(self.n_cores, high - low)
+        return self._stores[key], start
+
+
+def picked(operand: Any, array: Any) -> Any:
+    """Of the array behind an operand, the elements that it names."""
+    scattered = isinstance(operand, View) and operand.picks is not None
+    return array[:, operand.picks] if scattered else array

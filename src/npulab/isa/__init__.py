@@ -1,0 +1,1 @@
+"""The instruction set: each instruction once, with its types, effects, pipe and price."""

@@ -1,0 +1,66 @@
+"""The vector instructions whose every result depends on its own lane alone."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from npulab.ir.dtypes import Array
+from npulab.ir.hardware import Pipe
+from npulab.ir.steps import Instruction
+from npulab.isa import numerics, prices
+from npulab.isa.numerics import lanewise
+from npulab.isa.types import A2_FLOATS, A2_NUMBERS, FLOATS, WIDE_INTEGERS, on_a2
+
+_A2_BITS = on_a2("int8", "uint8", *WIDE_INTEGERS)
+_A2_SHIFTS = on_a2(*WIDE_INTEGERS)
+
+
+def _simple(name: str, function: Callable[..., Any], types: Any) -> Instruction:
+    return Instruction(name, Pipe.V, lanewise(function), prices.simple, types=types)
+
+
+def _special(name: str, function: Callable[..., Any]) -> Instruction:
+    return Instruction(name, Pipe.V, lanewise(function), prices.special, types=A2_FLOATS)
+
+
+def _multiply_add(total: Array, a: Array, b: Any) -> Any:
+    return total + a * b
+
+
+ADD = _simple("Add", np.add, A2_NUMBERS)
+SUB = _simple("Sub", np.subtract, A2_NUMBERS)
+MUL = _simple("Mul", np.multiply, A2_NUMBERS)
+MAX = _simple("Max", np.maximum, A2_NUMBERS)
+MIN = _simple("Min", np.minimum, A2_NUMBERS)
+ABS = _simple("Abs", np.abs, A2_FLOATS)
+RELU = _simple("Relu", lambda x: np.maximum(x, 0), on_a2(*FLOATS, "int32"))
+LEAKY_RELU = _simple("LeakyRelu", lambda x, slope: np.where(x >= 0, x, x * slope), A2_FLOATS)
+AXPY = _simple("Axpy", _multiply_add, A2_FLOATS)
+MUL_ADD_DST = _simple("MulAddDst", _multiply_add, A2_FLOATS)
+
+DIV = _special("Div", np.divide)
+EXP = Instruction("Exp", Pipe.V, numerics.exp, prices.special, types=A2_FLOATS)
+LN = _special("Ln", np.log)
+SQRT = _special("Sqrt", np.sqrt)
+RSQRT = _special("Rsqrt", lambda x: 1 / np.sqrt(x))
+RECIPROCAL = _special("Reciprocal", np.reciprocal)
+
+AND = _simple("And", np.bitwise_and, _A2_BITS)
+OR = _simple("Or", np.bitwise_or, _A2_BITS)
+NOT = _simple("Not", np.invert, _A2_BITS)
+SHIFT_LEFT = _simple("ShiftLeft", np.left_shift, _A2_SHIFTS)
+SHIFT_RIGHT = _simple("ShiftRight", np.right_shift, _A2_SHIFTS)
+
+#: Its second source is the rounding mode.
+CAST = Instruction("Cast", Pipe.V, numerics.cast, prices.cast)
+#: The cast from int32 to float16, which multiplies by its second source.
+DEQUANTISE = replace(CAST, compute=MUL.compute)
+
+
+@cache
+def with_scalar(instruction: Instruction) -> Instruction:
+    """The form of a two-source instruction whose second source is one number: Adds, for Add."""
+    return replace(instruction, name=f"{instruction.name}s")

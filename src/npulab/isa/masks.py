@@ -1,0 +1,65 @@
+"""Compare and Select. A mask has one bit an element, lowest bit first."""
+
+from typing import Any
+
+import numpy as np
+
+from npulab.ir.dtypes import Array
+from npulab.ir.hardware import Pipe
+from npulab.ir.steps import Instruction
+from npulab.isa import prices
+from npulab.isa.numerics import widen
+from npulab.isa.types import FLOATS, WIDE_INTEGERS, on_a2
+
+
+def unpacked(mask: Array, count: int) -> Array:
+    """`count` truth values from a mask's bytes. A short mask is used again and again."""
+    bits = np.unpackbits(mask, axis=-1, bitorder="little").view(bool)
+    return np.tile(bits, -(-count // bits.shape[-1]))[..., :count]
+
+
+def _comparison(test: np.ufunc) -> Instruction:
+    def compute(out: Array, left: Array, right: Any) -> None:
+        out[...] = np.packbits(test(widen(left), widen(right)), axis=-1, bitorder="little")
+
+    def spread(marks: list[Any], values: list[Any]) -> Any:
+        # A byte that real elements share with padding must stay usable.
+        lanes = np.maximum(*marks)
+        return lanes.reshape(len(lanes), -1, 8).min(-1)
+
+    return Instruction(
+        "Compare", Pipe.V, compute, prices.simple, spread, types=on_a2(*FLOATS, "int32")
+    )
+
+
+COMPARISONS = {
+    "EQ": _comparison(np.equal),
+    "NE": _comparison(np.not_equal),
+    "GT": _comparison(np.greater),
+    "GE": _comparison(np.greater_equal),
+    "LT": _comparison(np.less),
+    "LE": _comparison(np.less_equal),
+}
+
+
+def _choose(out: Array, mask: Array, ones: Array, zeros: Any) -> None:
+    np.copyto(out, np.where(unpacked(mask, out.shape[-1]), ones, zeros), casting="unsafe")
+
+
+def _spread_chosen(marks: list[Any], values: list[Any]) -> Any:
+    """What a select leaves behind does not matter: that is how a kernel drops a tail."""
+    count = marks[1].shape[-1]
+    of_mask = np.repeat(marks[0], 8, -1)
+    of_mask = np.tile(of_mask, -(-count // of_mask.shape[-1]))[..., :count]
+    return np.maximum(of_mask, np.where(unpacked(values[0], count), marks[1], marks[2]))
+
+
+SELECT = Instruction(
+    "Select",
+    Pipe.V,
+    _choose,
+    prices.simple,
+    _spread_chosen,
+    steered=True,
+    types=on_a2(*FLOATS, *WIDE_INTEGERS),
+)

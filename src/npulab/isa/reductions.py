@@ -1,0 +1,108 @@
+"""The instructions that make one value of many."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from npulab.ir.chip import REPEAT_BYTES
+from npulab.ir.dtypes import Array
+from npulab.ir.hardware import Pipe
+from npulab.ir.steps import Instruction, spread_along
+from npulab.isa import numerics, prices
+from npulab.isa.numerics import narrow, widen
+from npulab.isa.types import A2_FLOATS
+
+
+# The order of the sums follows asc-devkit's `reduce_sum_v220_impl.h`.
+def _sum_each_row(values: Array) -> Array:
+    longer_than_a_repeat = values.shape[-1] * values.itemsize > REPEAT_BYTES
+    return numerics.tree_sum(numerics.fold(values) if longer_than_a_repeat else values)
+
+
+def _sum_each_column(values: Array) -> Array:
+    values = values.swapaxes(-1, -2)
+    while values.shape[-1] > 1:
+        values = numerics.fold(values)
+    return values.swapaxes(-1, -2)
+
+
+def _extreme(ufunc: np.ufunc, axis: int) -> Callable[[Array], Array]:
+    return lambda values: ufunc.reduce(widen(values), axis, keepdims=True)
+
+
+def _instruction(name: str, compute: Callable[..., None], spread: Any) -> Instruction:
+    return Instruction(
+        name, Pipe.V, compute, prices.reduce, spread, writes_elements=True, types=A2_FLOATS
+    )
+
+
+def _reduction(name: str, axis: int, reduce: Callable[[Array], Array], merge: Any) -> Instruction:
+    def compute(out: Array, values: Array, earlier: Array | None = None) -> None:
+        result = reduce(values)
+        narrow(out, result if earlier is None else merge(widen(result), widen(earlier)))
+
+    return _instruction(name, compute, spread_along(axis))
+
+
+#: By kind and axis. The result keeps the reduced axis; a second source is merged into it.
+REDUCTIONS = {
+    ("sum", -1): _reduction("ReduceSum", -1, _sum_each_row, np.add),
+    ("sum", -2): _reduction("ReduceSum", -2, _sum_each_column, np.add),
+    **{
+        (kind, axis): _reduction(f"Reduce{kind.title()}", axis, _extreme(ufunc, axis), ufunc)
+        for kind, ufunc in (("max", np.maximum), ("min", np.minimum))
+        for axis in (-1, -2)
+    },
+}
+
+#: By kind: of each 32-byte block.
+BLOCK_REDUCTIONS = {
+    kind: replace(REDUCTIONS[kind, -1], name=f"BlockReduce{kind.title()}")
+    for kind in ("sum", "max", "min")
+}
+
+
+def _of_rows(name: str, reduce: Callable[[Array], Array], shape: tuple[int, ...]) -> Instruction:
+    """Its source is flat, and lists rows of this shape. Each gives one row of the result."""
+
+    def compute(out: Array, values: Array) -> None:
+        out[...] = reduce(values.reshape(-1, *shape))
+
+    def spread(marks: list[Any], values: list[Any]) -> Any:
+        return marks[0].reshape(-1, *shape).max(-1, keepdims=True)
+
+    return _instruction(name, compute, spread)
+
+
+def whole_reduce(kind: str, fields: tuple[str, ...], shape: tuple[int, ...]) -> Instruction:
+    """Of each repeat: its sum, or the "value" and "index" of its extreme, in the order given."""
+    reduce = numerics.tree_sum if kind == "sum" else partial(_extreme_and_index, kind, fields)
+    return _of_rows(f"WholeReduce{kind.title()}", reduce, shape)
+
+
+def sum_of_repeats(lanes: int, in_sequence: bool, shape: tuple[int, ...]) -> Instruction:
+    """ReduceSum over repeats of `lanes` elements, whose sums it adds in turn or in pairs."""
+    return _of_rows("ReduceSum", partial(_sum_of_repeats, lanes, in_sequence), shape)
+
+
+def sum_of_rows(shape: tuple[int, ...]) -> Instruction:
+    return _of_rows("Sum", numerics.tree_sum, shape)
+
+
+def _extreme_and_index(kind: str, fields: tuple[str, ...], values: Array) -> Array:
+    """Each row's extreme and its first position, which is stored as an integer's bits."""
+    index = getattr(widen(values), f"arg{kind}")(-1, keepdims=True)
+    found = {
+        "value": np.take_along_axis(values, index, -1),
+        "index": index.astype(f"u{values.itemsize}").view(values.dtype),
+    }
+    return np.concatenate([found[field] for field in fields], -1)
+
+
+def _sum_of_repeats(lanes: int, in_sequence: bool, values: Array) -> Array:
+    starts = range(0, values.shape[-1], lanes)
+    sums = np.concatenate([numerics.tree_sum(values[..., at : at + lanes]) for at in starts], -1)
+    return np.add.accumulate(sums, -1)[..., -1:] if in_sequence else numerics.tree_sum(sums)

@@ -1,0 +1,31 @@
+"""The instructions that move data between global memory and UB."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from npulab.ir.hardware import Pipe
+from npulab.ir.steps import Instruction
+from npulab.isa import prices
+from npulab.isa.numerics import lanewise, move
+from npulab.isa.types import NUMBERS, on_a2
+
+LOAD = Instruction("DataCopyPad", Pipe.MTE2, move, prices.load)
+STORE = Instruction("DataCopyPad", Pipe.MTE3, move, prices.store)
+
+
+def _atomic_store(function: np.ufunc) -> Instruction:
+    """A store that combines its source with what the tensor holds."""
+    combine = lanewise(function)
+    return replace(STORE, compute=lambda out, source: combine(out, out, source), atomic=True)
+
+
+#: By the way that they combine.
+ATOMIC_STORES = {
+    "add": _atomic_store(np.add),
+    "max": _atomic_store(np.maximum),
+    "min": _atomic_store(np.minimum),
+}
+ATOMIC_ADD = replace(
+    ATOMIC_STORES["add"], name="AtomicAdd", types=on_a2(*NUMBERS, "bfloat16", "int8")
+)

@@ -1,0 +1,16 @@
+"""The sets of dtypes that several instructions take, by chip."""
+
+from npulab.isa.chips import A2
+
+FLOATS = ("float16", "float32")
+NUMBERS = (*FLOATS, "int16", "int32")
+WIDE_INTEGERS = ("int16", "uint16", "int32", "uint32")
+#: Of offsets, and of a sort's indices.
+INDICES = ("uint32", "int32")
+
+
+def on_a2(*dtypes: str) -> dict[str, tuple[str, ...]]:
+    return {A2.name: dtypes}
+
+
+A2_FLOATS, A2_NUMBERS = on_a2(*FLOATS), on_a2(*NUMBERS)

@@ -1,0 +1,1 @@
+"""Launches a program: it issues the instructions, and has them checked, executed and timed."""

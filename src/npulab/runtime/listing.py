@@ -1,0 +1,62 @@
+"""Issued instructions as text."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from npulab.ir.hardware import Space
+from npulab.ir.layout import Layout
+from npulab.ir.program import Sync
+from npulab.ir.steps import Issued, Step, View
+
+
+def listing(issued: Sequence[Issued], layout: Layout) -> str:
+    """One line an instruction: source line, pipe, name, then operands as name@UB address[shape]."""
+    rows = [("line", "pipe", "instruction", "operands")]
+    rows += [(str(each.site.line), *describe(each, layout)) for each in issued]
+    return "\n".join(f"{a:>4}  {b:<4}  {c:<12} {d}".rstrip() for a, b, c, d in rows)
+
+
+def describe(issued: Issued, layout: Layout) -> tuple[str, str, str]:
+    """An instruction's pipe, name and operands."""
+    if isinstance(issued, Step):
+        sources = ", ".join(_operand(source, layout) for source in issued.sources)
+        operands = _operand(issued.out, layout) + (f" <- {sources}" if sources else "")
+        if issued.out.buffer.space == Space.REGISTER and len(issued.out.shape) > 1:
+            operands += f"  ({prod(issued.out.shape[:-1]):,} times)"
+        return issued.instruction.pipe.name, issued.instruction.name, operands
+    return _describe_sync(issued)
+
+
+def _describe_sync(sync: Sync) -> tuple[str, str, str]:
+    if sync.source is None:
+        return "all", "PipeBarrier", "PIPE_ALL"
+    if sync.kind in ("lock", "unlock"):
+        return (
+            sync.source.name,
+            "GetBuf" if sync.kind == "lock" else "RlsBuf",
+            f"mutex {sync.event}",
+        )
+    if sync.target is None:
+        return sync.source.name, "PipeBarrier", f"PIPE_{sync.source.name}"
+    flag = f"{sync.source.name}_{sync.target.name}, event {sync.event}"
+    if sync.kind == "set":
+        return sync.source.name, "SetFlag", flag
+    return sync.target.name, "WaitFlag", flag
+
+
+def _operand(operand: Any, layout: Layout) -> str:
+    if isinstance(operand, np.ndarray):
+        operand = operand[0]
+    if not isinstance(operand, View):
+        return operand if isinstance(operand, str) else f"{float(operand):g}"
+    buffer = operand.buffer
+    if buffer.space == Space.REGISTER:
+        return buffer.name
+    axes = zip(operand.shape, operand.strides, strict=True)
+    shape = "x".join(f"{n}{' (stride 0)' if n > 1 and not stride else ''}" for n, stride in axes)
+    if buffer.space == Space.GM:
+        return f"{buffer.name}+{operand.first // operand.dtype.itemsize}[{shape}]"
+    return f"{buffer.name}@{layout.of[buffer].address + operand.first}[{shape}]"

@@ -1,0 +1,1 @@
+"""The one reader of TileLang's IR."""
