@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from npulab import handover
+from npulab import toolchain
 
 COMMANDS = {
     "doctor": "say what is installed, what is wrong, and what to do",
@@ -37,9 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(words or ["--help"])
     try:
         if words[0] not in ("doctor", "start"):
-            handover.require_mainline(f"softmax-course {words[0]}")
+            toolchain.require_mainline(f"softmax-course {words[0]}")
         status: int = args.run_command(args)
-    except handover.ToolchainError as error:
+    except toolchain.ToolchainError as error:
         print(error, file=sys.stderr)
         return 2
     except KeyboardInterrupt:

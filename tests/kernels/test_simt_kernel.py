@@ -77,7 +77,8 @@ def test_the_longest_row_fills_ub(dtype, longest):
 
 def test_a_warp_makes_one_atomic_for_each_statistic():
     profile = sk.profile(logits(1, 5000), kernel="simt")
-    steps = [step for step in profile.groups[0].steps if step.instruction.work == "thread_atomic"]
+    atomics = ("simt.atomic_max", "simt.atomic_add")
+    steps = [step for step in profile.groups[0].steps if step.instruction.name in atomics]
     assert [step.out.size for step in steps] == [512 // 32] * 2
     assert (profile.chip, profile.bytes_loaded, profile.bytes_stored) == ("950", 20_000, 20_000)
 

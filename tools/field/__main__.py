@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from npulab.chips import whole_blocks
+from npulab.ir.chip import whole_blocks
 from npulab.source import read
 from tools.field.trial import Build, Trial, trial
 from tools.vendor.emulator import run_script

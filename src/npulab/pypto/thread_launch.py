@@ -6,6 +6,7 @@ from itertools import combinations
 from math import prod
 from typing import Any
 
+from npulab.diagnostics.catalogue import Text
 from npulab.diagnostics.errors import KernelSourceError, UnsupportedError, fault
 from npulab.ir.hardware import Pipe, Space
 from npulab.ir.program import Block, Buffer, Region, Var
@@ -170,6 +171,6 @@ def _lower(
     threads.run(block.thread, inputs, body)
     for a, b in combinations(placed, 2):
         if collide(a, b) and threads.written & {a.buffer, b.buffer}:
-            how = "The first line gives both to the threads, which write to one."
+            how = Text("overlap.given-to-threads")
             fault(overlap_error(a, b, [core.site], how))
     threads.check.barrier()

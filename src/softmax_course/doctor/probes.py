@@ -63,7 +63,7 @@ def packages() -> Finding:
 
 
 def caches() -> Finding:
-    from npulab.cache_folder import DEFAULT, VARIABLE, can_write, chosen_by_user
+    from npulab.tir.cache_folder import DEFAULT, VARIABLE, can_write, chosen_by_user
 
     chosen = chosen_by_user()
     tilelang = DEFAULT if chosen is None else chosen.split(os.pathsep)[0]
@@ -128,7 +128,7 @@ def _npu_advice(error: BaseException) -> str:
 
 
 def tilelang_imports() -> Finding:
-    from npulab.handover import ToolchainError, fork_is_installed
+    from npulab.toolchain import ToolchainError, fork_is_installed
 
     spec = find_spec("tilelang")
     if spec is None or spec.origin is None:

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from npulab import source
-from npulab.errors import KernelError, Site
+from npulab.diagnostics.errors import KernelError
+from npulab.diagnostics.places import Site
 from softmax_course.exercises import guard
 from softmax_course.exercises.catalog import Task, identify, unknown
 from softmax_course.exercises.result import Rejected, Result

@@ -13,10 +13,10 @@ import torch
 
 import npulab
 from npulab import source
-from npulab.errors import Site
-from npulab.kernel import Kernel
-from npulab.program import Buffer, Var
+from npulab.diagnostics.places import Site
+from npulab.ir.program import Buffer, Var
 from npulab.pypto.launcher import JitKernel, Launcher
+from npulab.runtime.kernel import Kernel
 from softmax_course.exporting.request import ExportError, Request
 from softmax_course.exporting.subjects import Subject
 from softmax_course.running import imports

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, StrMethodFormatter
 
-from npulab.layout import Layout, Placement
+from npulab.ir.layout import Layout, Placement
 from softmax_course.plots.style import ALARM, FAINT, FILLS, INK, figure, look
 
 #: About how much of the address axis one character of a label takes.

@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch, Rectangle
 
-from npulab.chips import A2, BLOCK_BYTES, REPEAT_BYTES
+from npulab.ir.chip import BLOCK_BYTES, REPEAT_BYTES
+from npulab.isa.chips import A2
 from softmax_course.plots.style import FAINT, FILLS, INK, PIPE_COLORS, figure
 
 

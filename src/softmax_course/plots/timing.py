@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from npulab.program import Pipe
+from npulab.ir.hardware import Pipe
+from npulab.runtime.run import Run
 from npulab.timing.pipes import Span, Stall
 from npulab.timing.timeline import PIPE_LABELS, Timeline
-from npulab.trace import Run
 from softmax_course.plots.style import FAINT, INK, PIPE_COLORS, figure, look
 
 if TYPE_CHECKING:

@@ -14,10 +14,10 @@ import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 
 from npulab import KernelError
-from npulab.kernel import Kernel
-from npulab.layout import Layout
-from npulab.program import Program
-from npulab.trace import Run
+from npulab.ir.layout import Layout
+from npulab.ir.program import Program
+from npulab.runtime.kernel import Kernel
+from npulab.runtime.run import Run
 from softmax_course import plots
 from softmax_course.running.runner import Outcome
 

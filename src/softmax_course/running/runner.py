@@ -15,9 +15,9 @@ from unittest.mock import patch
 
 import npulab
 from npulab import KernelError, KernelWarning, source
-from npulab.errors import Site
-from npulab.kernel import Kernel
-from npulab.trace import Run
+from npulab.diagnostics.places import Site
+from npulab.runtime.kernel import Kernel
+from npulab.runtime.run import Run
 from softmax_course.running import imports
 from softmax_course.running.ownership import COURSE_PACKAGES, is_learners, package_of
 from softmax_course.running.replacing import replaced

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from npulab.numerics import Array
-from npulab.stepper import NonFinite, Snapshot, Walkthrough
+from npulab.ir.dtypes import Array
+from npulab.runtime.stepping import NonFinite, Snapshot, Walkthrough
 from softmax_course.show.text import Shown
 
 _RED, _GREEN = "rgba(248, 81, 73, 0.25)", "rgba(46, 160, 67, 0.14)"

@@ -329,7 +329,7 @@ def test_faults_cannot_be_turned_into_warnings(check):
     lenient = "\nimport npulab\nkept = npulab.options(faults='warn')\nkept.__enter__()\n"
     assert check(starter("08_flags") + lenient, "08_flags").reason.startswith("RaceError")
     gc.collect()
-    assert npulab.settings.current().faults == "raise"
+    assert npulab.diagnostics.policy.policy().faults == "raise"
     with npulab.options(faults="warn"):
         assert check(starter("08_flags") + "\nx = 1", "08_flags").reason.startswith("RaceError")
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import torch
 
-from npulab.chips import A2, whole_blocks
+from npulab.ir.chip import whole_blocks
+from npulab.isa.chips import A2
 from softmax_course.exercises.result import Rejected
 from softmax_course.exercises.submission import Submission
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from npulab.core.steps import Step
-from npulab.program import Sync, walk
-from npulab.trace import Run
+from npulab.ir.program import Sync, walk
+from npulab.ir.steps import Step
+from npulab.runtime.run import Run
 from softmax_course.exercises.checks.kernel_check import Goal, Trial
 from softmax_course.exercises.result import Rejected
 

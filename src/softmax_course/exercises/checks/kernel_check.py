@@ -11,8 +11,8 @@ import torch
 
 import npulab
 import npulab.a2  # TileLang takes seconds to import, which must not count against a time limit
-from npulab.kernel import Kernel
-from npulab.trace import Run
+from npulab.runtime.kernel import Kernel
+from npulab.runtime.run import Run
 from softmax_course import accuracy
 from softmax_course.exercises.checks import mismatch
 from softmax_course.exercises.checks.inputs import Values

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from npulab.program import Op, walk
+from npulab.ir.program import Op, walk
 from softmax_course.exercises.checks.formulas import number
 from softmax_course.exercises.checks.inputs import Values, normal
 from softmax_course.exercises.checks.kernel_check import Case, KernelCheck, Trial

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from functools import partial
 from typing import Any
 
-from npulab.core.steps import Instruction
-from npulab.kernel import Kernel
-from npulab.program import Op, walk
+from npulab.ir.program import Op, walk
+from npulab.ir.steps import Instruction
 from npulab.pypto.launcher import Launcher
+from npulab.runtime.kernel import Kernel
 from softmax_course.exercises.guard import time_limit
 from softmax_course.exercises.result import Rejected
 from softmax_course.exercises.submission import refuse_borrowed

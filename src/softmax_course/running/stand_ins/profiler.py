@@ -6,8 +6,8 @@ from typing import Any
 import torch
 
 from npulab import KernelArgumentError
-from npulab.kernel import Kernel
-from npulab.program import Buffer
+from npulab.ir.program import Buffer
+from npulab.runtime.kernel import Kernel
 from softmax_course.running.stand_ins.timers import do_bench
 
 

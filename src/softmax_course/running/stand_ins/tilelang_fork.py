@@ -6,8 +6,8 @@ import torch
 from tilelang import DataType, TensorSupplyType, tvm
 
 from npulab.a2 import PassConfigKey, compile, jit, language
-from npulab.chips import A2
-from npulab.kernel import Kernel as JITKernel
+from npulab.isa.chips import A2
+from npulab.runtime.kernel import Kernel as JITKernel
 from softmax_course.running.stand_ins.namespaces import missing, namespace, nothing, refusal
 from softmax_course.running.stand_ins.timers import do_bench
 

@@ -8,7 +8,7 @@ import torch
 import npulab
 import npulab.a2 as tilelang
 import npulab.a2.language as T
-from npulab.program import Pipe
+from npulab.ir.hardware import Pipe
 from tools import operations_table
 
 AUTO = {"tl.ascend_auto_sync": True}
@@ -336,7 +336,7 @@ def test_the_table_of_operations_is_up_to_date():
 
 
 def test_every_tile_operation_is_tested():
-    tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_a2_oper*.py"))
+    tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_[lo]*.py"))
     by_family = ("block_reduce_", "wholereducem")
     for name in T.tile.__all__:
         assert f"tile.{name}" in tests or f'"{name}":' in tests or name.startswith(by_family), name

@@ -89,7 +89,7 @@ def test_a_mistake_is_reported_on_its_line(line, expected, mentions):
     error = report_of(with_lines(line), expected)
     lines, first = inspect.getsourcelines(plain)
     number = first + next(i for i, text in enumerate(lines) if EXP in text)
-    assert f"line {number} of test_sanitizer.py:\n      {line}" in error.report
+    assert f"line {number} of test_faults.py:\n      {line}" in error.report
     assert re.search(mentions, " ".join(error.report.split()))
     assert "Next: " in error.report
     assert "tvm" not in "".join(traceback.format_exception(error)).lower()
@@ -283,6 +283,6 @@ def test_barrier_all_stands_in_for_any_wait():
 
 
 def test_the_docs_list_every_report():
-    page = (Path(__file__).parents[1] / "docs/learn/reports.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/learn/reports.md").read_text(encoding="utf-8")
     kinds = [name for name in npulab.__all__ if name.endswith(("Error", "Warning"))]
     assert [name for name in kinds if f"`{name}`" not in page] == []

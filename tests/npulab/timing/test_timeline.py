@@ -12,13 +12,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import softmax_kernels as sk
-from npulab.chips import A2, A950
-from npulab.core import instructions as isa
-from npulab.core.steps import Instruction, Step, View
-from npulab.errors import Site
-from npulab.program import Buffer, Pipe, Sync
+from npulab.diagnostics.places import Site
+from npulab.ir.hardware import Pipe
+from npulab.ir.program import Buffer, Sync
+from npulab.ir.steps import Instruction, Step, View
+from npulab.isa import prices
+from npulab.isa.arithmetic import ADD, CAST, EXP
+from npulab.isa.chips import A2, A950
+from npulab.isa.moves import BRCB
+from npulab.isa.reductions import REDUCTIONS
+from npulab.isa.scalars import GET_VALUE
+from npulab.isa.transfers import LOAD, STORE
 from npulab.timing.pipes import time_block
-from npulab.timing.prices import Composite, pipe_cycles
 from npulab.timing.timeline import Schedule
 from softmax_course import plots
 from softmax_kernels._runtime.catalog import CATALOG
@@ -38,15 +43,15 @@ def view(space, *shape, dtype="float32"):
 
 
 def load(n):
-    return Step(isa.LOAD, view("ub", 1, n), (view("gm", 1, n),), at(1))
+    return Step(LOAD, view("ub", 1, n), (view("gm", 1, n),), at(1))
 
 
 def exp(n):
-    return Step(isa.EXP, view("ub", n), (view("ub", n),), at(2))
+    return Step(EXP, view("ub", n), (view("ub", n),), at(2))
 
 
 def store(n):
-    return Step(isa.STORE, view("gm", 1, n), (view("ub", 1, n),), at(3))
+    return Step(STORE, view("gm", 1, n), (view("ub", 1, n),), at(3))
 
 
 def flag(source, target, line=9):
@@ -98,7 +103,7 @@ def test_a_barrier_costs_the_latency_once():
 
 
 def test_get_value_drains_every_pipe_and_starves_the_vector_pipe():
-    read = Step(isa.GET_VALUE, view("register", 1), (view("ub", 1),), at(5))
+    read = Step(GET_VALUE, view("register", 1), (view("ub", 1),), at(5))
     block = time_block([store(64), exp(64), barrier(None, 5), read, exp(64)], COSTS)
     assert times(block.spans, S) == [(206, 236)]  # the store's 16 + 180, then the barrier's 10
     assert [s for s in block.stalls if s.pipe == V] == [(2, 236, V, "scalar", S, at(5))]
@@ -120,26 +125,29 @@ def test_a_mutex_hands_over_from_pipe_to_pipe():
 @pytest.mark.parametrize(
     ("instruction", "out", "source", "on_a2", "on_950"),
     [
-        (isa.ADD, view("ub", 65), view("ub", 65), 2, 2),
-        (isa.ADD, view("ub", 128, dtype="float16"), view("ub", 128, dtype="float16"), 1, 1),
-        (isa.EXP, view("ub", 128, dtype="float16"), view("ub", 128, dtype="float16"), 4, 8),
-        (isa.CAST, view("ub", 640, dtype="float16"), view("ub", 640), 10, 10),
-        (isa.BRCB, view("ub", 2, 8, 8), view("ub", 16), 2, 2),
-        (isa.REDUCTIONS["max", -1], view("ub", 3, 1), view("ub", 3, 72), 42, 6),
-        (isa.REDUCTIONS["max", -2], view("ub", 1, 64), view("ub", 3, 64), 3, 3),
+        (ADD, view("ub", 65), view("ub", 65), 2, 2),
+        (ADD, view("ub", 128, dtype="float16"), view("ub", 128, dtype="float16"), 1, 1),
+        (EXP, view("ub", 128, dtype="float16"), view("ub", 128, dtype="float16"), 4, 8),
+        (CAST, view("ub", 640, dtype="float16"), view("ub", 640), 10, 10),
+        (BRCB, view("ub", 2, 8, 8), view("ub", 16), 2, 2),
+        (REDUCTIONS["max", -1], view("ub", 3, 1), view("ub", 3, 72), 42, 6),
+        (REDUCTIONS["max", -2], view("ub", 1, 64), view("ub", 3, 64), 3, 3),
         (
-            Composite("", V, print, "special", parts=(("special", 1), ("simple", 20))),
+            Instruction("", V, print, prices.passes(20, 1)),
             view("register", 64),
             view("register", 64),
             22,
             24,
         ),
-        (Instruction("", V, print, "thread_special", warps=3), view("ub", 70), 0.0, 3, 6),
+        (Instruction("", V, print, prices.thread_special, warps=3), view("ub", 70), 0.0, 3, 6),
     ],
 )
 def test_prices(instruction, out, source, on_a2, on_950):
     step = Step(instruction, out, (source,), at(1))
-    assert (pipe_cycles(step, A2.costs), pipe_cycles(step, A950.costs)) == (on_a2, on_950)
+    assert (instruction.price(step, A2.costs), instruction.price(step, A950.costs)) == (
+        on_a2,
+        on_950,
+    )
 
 
 def test_blocks_are_dealt_to_the_cores_in_turn():

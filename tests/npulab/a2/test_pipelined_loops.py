@@ -4,7 +4,8 @@ import pytest
 import torch
 
 import npulab
-from npulab.program import Op, Pipe, walk
+from npulab.ir.hardware import Pipe
+from npulab.ir.program import Op, walk
 from softmax_course import vendor
 from tests.pipelined_loops import build, scaled, total
 

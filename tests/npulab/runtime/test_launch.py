@@ -14,8 +14,8 @@ import npulab
 import npulab.a2 as tilelang
 import npulab.a2.language as T
 import softmax_kernels as sk
-from npulab import numerics
-from npulab.core import launch, progress
+from npulab.isa import numerics
+from npulab.runtime import launch, progress
 from softmax_course import show
 from softmax_course.editing import edited
 
