@@ -181,7 +181,7 @@ class Threads:
             if not args[1]:
                 raise ZeroDivisionError
             if int(args[1]).bit_count() == 1:  # a shift or a mask
-                instruction = replace(instruction, work="thread")
+                instruction = replace(instruction, price=prices.thread_arithmetic)
         if function == "Cast" and DTYPES[dtype].kind in "iu":
             source = getattr(args[0], "register", args[0]).dtype
             instruction = instruction if is_float(DTYPES[str(source)]) else _WIDEN
