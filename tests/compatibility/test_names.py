@@ -1,5 +1,8 @@
 """A program or a command line that was written for a release still means the same."""
 
+import subprocess
+import sys
+
 import pytest
 import torch
 
@@ -73,3 +76,11 @@ def test_every_flag_takes_what_it_took(offered):
     commands = {flag.split()[0] for flag in offered["flags"]}
     added = set(today) - set(offered["flags"])
     assert not [flag for flag in added if today[flag]["required"] and flag.split()[0] in commands]
+
+
+def test_the_machinery_of_run_and_doctor_answers_to_its_first_names():
+    program = """
+from softmax_course.health.examination import examine
+from softmax_course.scripts.runner import run_script
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

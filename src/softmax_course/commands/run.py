@@ -5,6 +5,8 @@ import os
 import sys
 from pathlib import Path
 
+import npulab
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     strictness = parser.add_mutually_exclusive_group()
@@ -43,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     from softmax_course.running.report import Report
 
     report = Report(args.script.name)
-    with report.watching():
+    with npulab.options(on_compile=report.add_kernel):
         outcome = run_script(args.script, args.args, args.faults, report.add_run)
     page.write_text(report.html(outcome), encoding="utf-8")
     print(f"The report is in {args.report}.", file=sys.stderr)

@@ -3,11 +3,9 @@
 import base64
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from html import escape
 from typing import Any
-from unittest.mock import patch
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
@@ -48,17 +46,9 @@ class Report:
         self._script_name = script_name
         self._entries: dict[Program, _Entry] = {}
 
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        """Note each kernel as it is built, since one that a fault stops never finishes a run."""
-        build = Kernel.__init__
-
-        def note(kernel: Kernel, program: Program, layout: Layout, *args: Any, **kw: Any) -> None:
-            self._entries.setdefault(program, _Entry(program, layout))
-            build(kernel, program, layout, *args, **kw)
-
-        with patch.object(Kernel, "__init__", note):
-            yield
+    def add_kernel(self, kernel: Kernel) -> None:
+        """Note it as it is built, since one that a fault stops never finishes a run."""
+        self._entries.setdefault(kernel.program, _Entry(kernel.program, kernel.layout))
 
     def add_run(self, run: Run) -> None:
         entry = self._entries.setdefault(run.program, _Entry(run.program, run.layout))

@@ -7,21 +7,23 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from threading import Thread
 from types import ModuleType, TracebackType
 from typing import Any
-from unittest.mock import patch
 
 import npulab
-from npulab import KernelError, KernelWarning, source
+from npulab import KernelError, source
 from npulab.diagnostics.places import Site
-from npulab.runtime.kernel import Kernel
 from npulab.runtime.run import Run
 from softmax_course.running import imports
 from softmax_course.running.ownership import COURSE_PACKAGES, is_learners, package_of
 from softmax_course.running.replacing import replaced
-from softmax_course.running.stand_ins import device, profiler
+from softmax_course.running.stand_ins import device
+from softmax_course.running.stand_ins.profiler import Profiler
 
 
 @dataclass
@@ -43,14 +45,20 @@ def run_script(
 ) -> Outcome:
     """Run it in this process, print what went wrong, and leave torch and `sys` as they were."""
     outcome, ending = Outcome(), None
+    noted: dict[object, KernelError] = {}
     with (
         _as_main(script, args) as main,
-        _plain_warnings(outcome.warnings),
-        _errors_noted() as noted,
-        npulab.options(faults=faults, on_run=on_run),
+        warnings.catch_warnings(),
+        npulab.options(
+            faults=faults,
+            on_run=on_run,
+            on_fault=partial(_note, noted),
+            on_warning=partial(_print_once, outcome.warnings),
+            profiler=Profiler,
+        ),
+        _threads_inherit_options(),
         device.virtual_npu(),
         imports.redirected(),
-        patch.object(Kernel, "get_profiler", profiler.get_profiler, create=True),
     ):
         try:
             text = source.read(script)
@@ -91,35 +99,29 @@ def _as_main(script: Path, args: Sequence[str]) -> Iterator[dict[str, Any]]:
 
 
 @contextmanager
-def _plain_warnings(seen: list[str]) -> Iterator[None]:
-    """Print each warning about a kernel once, without a line of ours, whatever the filters say."""
-    warn = warnings.warn
+def _threads_inherit_options() -> Iterator[None]:
+    """A new thread starts with no options, so a fault in it would go unnoticed."""
+    start = Thread.start
 
-    def report(message: Any, category: Any = None, stacklevel: int = 1, *a: Any, **k: Any) -> None:
-        if category is not KernelWarning:
-            warn(message, category, stacklevel + 1, *a, **k)
-        elif message not in seen:
-            seen.append(message)
-            print(f"Warning: {message}", file=sys.stderr)
+    def start_with_options(thread: Thread) -> None:
+        vars(thread)["run"] = partial(copy_context().run, thread.run)
+        start(thread)
 
-    with warnings.catch_warnings(), patch.object(warnings, "warn", report):
+    with replaced(Thread, start=start_with_options):
         yield
 
 
-@contextmanager
-def _errors_noted() -> Iterator[dict[object, KernelError]]:
-    """Keep the errors that are made, so that an `except` in the script cannot hide one."""
-    noted: dict[object, KernelError] = {}
-    initialise = KernelError.__init__
+def _print_once(seen: list[str], warning: str) -> None:
+    if warning not in seen:
+        seen.append(warning)
+        print(f"Warning: {warning}", file=sys.stderr)
 
-    def note(error: KernelError, *args: Any, **kwargs: Any) -> None:
-        initialise(error, *args, **kwargs)
-        kind = (type(error), error.summary, error.sites)
-        if kind not in noted or not _learners_line(noted[kind]):
-            noted[kind] = error
 
-    with patch.object(KernelError, "__init__", note):
-        yield noted
+def _note(noted: dict[object, KernelError], error: KernelError) -> None:
+    """Keep an error as it is made, so that an `except` in the script cannot hide it."""
+    kind = (type(error), error.summary, error.sites)
+    if kind not in noted or not _learners_line(noted[kind]):
+        noted[kind] = error
 
 
 def _learners_line(error: BaseException) -> tuple[Site, ...]:

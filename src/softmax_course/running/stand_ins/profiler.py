@@ -71,9 +71,5 @@ class Profiler:
         return values.to("npu", dtype)
 
 
-def get_profiler(kernel: Kernel, tensor_supply_type: Any = None) -> Profiler:
-    return Profiler(kernel, tensor_supply_type)
-
-
 def _listed(outputs: Any) -> list[torch.Tensor]:
     return [outputs] if isinstance(outputs, torch.Tensor) else list(outputs or [])

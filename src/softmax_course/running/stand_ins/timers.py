@@ -1,16 +1,10 @@
 """A script's timers. They measure the virtual core on this CPU, and say so."""
 
 import time
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from npulab import KernelWarning
-
-
-def _say_what_is_timed() -> None:
-    message = "this script's timings are of the virtual core on this CPU, not of an NPU."
-    warnings.warn(message, KernelWarning, stacklevel=1)
+from npulab.diagnostics.errors import warn
 
 
 def do_bench(
@@ -35,7 +29,7 @@ class Event:
         self._seconds = time.perf_counter()
 
     def elapsed_time(self, end: "Event") -> float:
-        _say_what_is_timed()
+        warn("this script's timings are of the virtual core on this CPU, not of an NPU.")
         return (end._seconds - self._seconds) * 1000
 
     def query(self) -> bool:
