@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from npulab import handover
+from npulab import toolchain
 from softmax_kernels._runtime import files
 
 if TYPE_CHECKING:
-    from npulab.kernel import Kernel
+    from npulab.runtime.kernel import Kernel
 
 ALL_DTYPES = ("float16", "bfloat16", "float32")
 #: The widest tile whose row pitch, in blocks, fits the instruction's 8 bits.
@@ -73,7 +73,7 @@ def build(kernel: str, n_rows: int, n_cols: int, dtype: object, **tiling: int) -
     if min(n_rows, n_cols, *(n for name, n in tiling.items() if name.startswith("tile"))) < 1:
         raise ValueError("A kernel needs at least one row and one column, in every tile too.")
     if kernel != "simt":  # PyPTO Pro has a parser of its own
-        handover.require_mainline("The virtual core")
+        toolchain.require_mainline("The virtual core")
     return compiled(files.read(kernel), n_rows, n_cols, dtype, **tiling)
 
 

@@ -13,8 +13,8 @@ from typing import Any
 
 import torch
 
-from npulab import handover
-from npulab.handover import ToolchainError
+from npulab import toolchain
+from npulab.toolchain import ToolchainError
 from softmax_kernels._runtime import files
 from softmax_kernels._runtime.catalog import BRCB_MAX_COLUMNS, CATALOG
 
@@ -109,21 +109,21 @@ def compiled(name: str, file: files.File, *args: object) -> Callable[..., Any]:
     """The vendor's kernel, called as `(x, y)`: without `out_idx`, it stores straight into y."""
     text = _OUT_IDX.sub("out_idx=None", file.text)
     if CATALOG[name].chip == "950":  # npulab.a2 hands itself over; the other two stay virtual
-        text = handover.for_vendor(text)
+        text = toolchain.for_vendor(text)
     kernel: Callable[..., Any] = files.load(file._replace(text=text)).build(*args)
     return kernel
 
 
 def _check_toolchain(name: str, chip: str) -> None:
     if chip == "a2":
-        if not handover.fork_is_installed():
+        if not toolchain.fork_is_installed():
             raise ToolchainError(
                 f"To run on an A2 or A3, {name} needs tilelang-ascend, but here `tilelang` is "
                 "mainline. Use an environment with the fork, or move the tensor with .cpu(). "
                 f"{_SEE}"
             )
     elif name != "simt":
-        handover.require_mainline(f"The {name} kernel")
+        toolchain.require_mainline(f"The {name} kernel")
     else:
         language = _vendors("pypto_pro.language", "is not on PyPI, and needs CANN 9.2")
         if not hasattr(getattr(language, "simt", None), "syncthreads"):

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 
-from npulab import handover
-from npulab.trace import Run
+from npulab import toolchain
+from npulab.runtime.run import Run
 from softmax_kernels._runtime import catalog, device, files, tensors
 from softmax_kernels._runtime.flash_rules import (
     BLOCK_BYTES,
@@ -17,7 +17,7 @@ from softmax_kernels._runtime.flash_rules import (
 )
 
 if TYPE_CHECKING:
-    from npulab.kernel import Kernel
+    from npulab.runtime.kernel import Kernel
 
 #: 256 tiles: their sums are added one by one, and that many roundings stay within 2e-5.
 MAX_COLUMNS = 2**18
@@ -106,7 +106,7 @@ def _launch(options: tuple[Any, ...], operands: list[torch.Tensor], runs: list[R
     if runs is None and device.on_npu(operands[0]):
         with device.on_chip("flash", "a2", operands):
             return _kernel(*options)(*operands)
-    handover.require_mainline("The virtual core")
+    toolchain.require_mainline("The virtual core")
     if runs is None:
         return _kernel(*options)(*operands)
     runs.append(_kernel(*options).profile(*operands))

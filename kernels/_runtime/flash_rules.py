@@ -66,7 +66,7 @@ def padded_shape(src: Any) -> tuple[int, int]:
 def _parser() -> Any:
     """The virtual core's parse of the current kernel, or None under the vendor's toolchain."""
     try:
-        from npulab.frontend import Parser
+        from npulab.tir.parser import Parser
     except ImportError:
         return None
     return Parser.active()
@@ -74,12 +74,12 @@ def _parser() -> Any:
 
 def _refuse(rule: str, found: str, next_step: str) -> NoReturn:
     """Report a broken rule on the line of the kernel that is being parsed."""
-    summary = f"a rule of SoftmaxFlash is broken: {rule}."
     if (parser := _parser()) is None:  # the vendor's parser marks the line itself
-        raise ValueError(f"{summary} {found} Next: {next_step}")
+        raise ValueError(f"a rule of SoftmaxFlash is broken: {rule}. {found} Next: {next_step}")
     from npulab import KernelSourceError
 
-    raise KernelSourceError(summary, [parser.site], found, next_step)
+    fields = {"library": "SoftmaxFlash", "rule": rule, "found": found, "cure": next_step}
+    raise KernelSourceError.of("library-rule", parser.site, **fields)
 
 
 def check_workspace(src: Any) -> None:

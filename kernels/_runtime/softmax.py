@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from npulab import OperandError, UBOverflowError, handover
-from npulab.chips import REPEAT_BYTES
-from npulab.numerics import DTYPES
-from npulab.trace import Run
+from npulab import OperandError, UBOverflowError, toolchain
+from npulab.ir.chip import REPEAT_BYTES
+from npulab.ir.dtypes import DTYPES
+from npulab.runtime.run import Run
 from softmax_kernels._runtime import catalog, cpu_launch, device, tensors
 from softmax_kernels._runtime.catalog import BRCB_MAX_COLUMNS, CATALOG
 
@@ -61,7 +61,7 @@ def softmax(x: Any, dim: int = -1, kernel: str = "auto", out: Any = None) -> Any
         if device.on_npu(rows):
             device.run(name, rows, result)
         elif name == "cpu":
-            handover.require_mainline("The cpu kernel")
+            toolchain.require_mainline("The cpu kernel")
             cpu_launch.run(rows, result)
         else:
             catalog.build(name, *_shape(rows), rows.dtype)(rows, out=result)

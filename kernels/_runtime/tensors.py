@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from npulab.numerics import DTYPES, as_torch
+from npulab.ir.dtypes import DTYPES
+from npulab.isa.numerics import as_torch
 from softmax_kernels._runtime import device
 from softmax_kernels._runtime.catalog import ALL_DTYPES
 

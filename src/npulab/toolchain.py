@@ -45,7 +45,7 @@ def require_mainline(user: str) -> None:
         raise ToolchainError(
             f"{user} needs mainline TileLang, but here `tilelang` is the A2/A3 fork, which runs "
             "kernels only on a chip. Use an environment with tilelang==0.1.16; the two cannot "
-            "share one (see docs/real-hardware.md)."
+            "share one (see docs/learn/real-hardware.md)."
         )
 
 

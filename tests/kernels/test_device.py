@@ -19,8 +19,8 @@ import npulab.a2
 import npulab.native
 import npulab.pypto
 import softmax_kernels as sk
-from npulab import handover
-from npulab.handover import ToolchainError
+from npulab import toolchain
+from npulab.toolchain import ToolchainError
 from softmax_course import accuracy, cli
 from softmax_kernels._runtime import catalog, device, files
 
@@ -69,16 +69,16 @@ def machine(monkeypatch):
         plugin = SimpleNamespace(npu=npu, Format=Format, get_npu_format=lambda _: format_)
         monkeypatch.setitem(sys.modules, "torch_npu", plugin)
         monkeypatch.setattr(
-            handover, "fork_is_installed", lambda: name != A950 if fork is None else fork
+            toolchain, "fork_is_installed", lambda: name != A950 if fork is None else fork
         )
-        call = npulab.kernel.Kernel.__call__
+        call = npulab.runtime.kernel.Kernel.__call__
 
         def launch(kernel, *args, **kwargs):
             launches.append(SimpleNamespace(program=kernel.program, on=[*current], args=args))
             made = call(kernel, *args, **kwargs)
             return [each.as_subclass(OnNpu) for each in made] if isinstance(made, list) else made
 
-        monkeypatch.setattr(npulab.kernel.Kernel, "__call__", launch)
+        monkeypatch.setattr(npulab.runtime.kernel.Kernel, "__call__", launch)
         return launches
 
     yield install
@@ -243,7 +243,7 @@ def test_the_longest_rows_are_those_of_the_virtual_core(kernel):
     ],
 )
 def test_only_import_lines_change_for_the_vendor(ours, theirs):
-    assert handover.for_vendor(ours) == theirs
+    assert toolchain.for_vendor(ours) == theirs
 
 
 @pytest.mark.parametrize(
@@ -258,10 +258,10 @@ def test_the_fork_is_known_by_its_files(files, found, tmp_path, monkeypatch):
 
     monkeypatch.setattr(tilelang.__spec__, "origin", str(tmp_path / "__init__.py"))
     lay_out(*files)
-    assert handover.fork_is_installed.__wrapped__() == found
+    assert toolchain.fork_is_installed.__wrapped__() == found
     lay_out("ascend/__init__.py", "language/ascend_tile.py")
     with pytest.raises(ToolchainError, match="pip uninstall tilelang tilelang-ascend"):
-        handover.fork_is_installed.__wrapped__()
+        toolchain.fork_is_installed.__wrapped__()
 
 
 def test_a_broken_torch_npu_is_touched_only_for_a_tensor_on_an_npu(tmp_path, monkeypatch):

@@ -36,7 +36,7 @@ import npulab.a2 as ours
 import npulab.a2.language as T
 import tilelang
 
-assert ours is tilelang and T is tilelang.language and "npulab.frontend" not in sys.modules
+assert ours is tilelang and T is tilelang.language and "npulab.tir.parser" not in sys.modules
 
 
 def lower_only(function, out_idx, pass_configs, **_):

@@ -13,7 +13,7 @@ import pytest
 import torch
 
 import softmax_kernels as sk
-from npulab import handover
+from npulab import toolchain
 from softmax_course import accuracy
 from softmax_kernels._runtime import device
 from softmax_kernels._runtime.catalog import CATALOG
@@ -46,7 +46,7 @@ def on_the_virtual_core():
 
 @pytest.fixture(scope="module")
 def virtual(chip, tmp_path_factory):
-    if not handover.fork_is_installed():
+    if not toolchain.fork_is_installed():
         return on_the_virtual_core()
     if not (python := os.environ.get("SOFTMAX_COURSE_VIRTUAL_PYTHON")):
         pytest.skip("the virtual core needs mainline TileLang: set SOFTMAX_COURSE_VIRTUAL_PYTHON")

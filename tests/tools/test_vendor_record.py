@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import npulab
-from npulab.program import Op, Sync, buffers_used, walk
+from npulab.ir.program import Op, Sync, buffers_used, walk
 from softmax_course import vendor
 from tools.vendor.cases import KERNELS
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from softmax_course.doctor.finding import Finding
 
 AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
-REINSTALL = "Install the course again, in a new environment: see docs/install.md."
+REINSTALL = "Install the course again, in a new environment: see docs/learn/install.md."
 #: The oldest glibc that the pinned tilelang and torch wheels accept.
 _GLIBC = {"x86_64": (2, 28), "aarch64": (2, 34)}
 _NEWEST_PYTHON = (3, 14)
@@ -141,7 +141,7 @@ def tilelang_imports() -> Finding:
     if is_fork:
         advice = (
             "The fork runs kernels only on a chip. The lessons need mainline TileLang, which has "
-            "the same import name, so give each its own environment: see docs/real-hardware.md."
+            "the same import name, so give each its own environment: see docs/learn/real-hardware.md."
         )
         return Finding("problem", f"the A2 fork, at {folder}", advice)
     if not (folder / "ascend" / "__init__.py").is_file():

@@ -1,4 +1,4 @@
-"""The grade sheet. People keep these, so its layout is fixed: see docs/grading.md."""
+"""The grade sheet. People keep these, so its layout is fixed: see docs/teach/grading.md."""
 
 import csv
 import io

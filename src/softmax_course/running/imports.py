@@ -26,7 +26,7 @@ STAND_INS = {
 }
 #: What `tilelang` means in a file that is written for mainline's own Ascend 950 dialect.
 NATIVE = "softmax_course.running.stand_ins.tilelang_mainline"
-_OUT_OF_SCOPE = {"shmem": "shares memory between several chips", "acl": "drives a real chip"}
+_OUT_OF_SCOPE = {"shmem": "script-needs-shmem", "acl": "script-needs-acl"}
 
 
 @contextmanager
@@ -70,10 +70,7 @@ def _is_redirected(name: str, importer: Mapping[str, Any]) -> bool:
 def _stand_in(name: str, importer: Mapping[str, Any]) -> Any:
     package, *parts = name.split(".")
     if package in _OUT_OF_SCOPE:
-        raise UnsupportedError(
-            f"the virtual core does not support {package}, which {_OUT_OF_SCOPE[package]}.",
-            next_step="run this script on real hardware.",
-        )
+        raise UnsupportedError.of(_OUT_OF_SCOPE[package])
     native = package == "tilelang" and _is_native(importer.get("__file__", ""))
     module = importlib.import_module(NATIVE if native else STAND_INS[package])
     for depth, part in enumerate(parts):
@@ -91,10 +88,7 @@ def _part_of(module: Any, part: str, name: str) -> Any:
             child = f"{module.__name__}.{part}"
             if importlib.util.find_spec(child):
                 return importlib.import_module(child)
-        raise UnsupportedError(
-            f"the virtual core does not support {name}.{part}.",
-            next_step="see docs/run.md for what a script may import.",
-        ) from None
+        raise UnsupportedError.of("script-import-unsupported", name=name, part=part) from None
 
 
 def _is_native(file: str) -> bool:

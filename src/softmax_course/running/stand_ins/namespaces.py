@@ -13,10 +13,7 @@ def nothing(*_: Any, **__: Any) -> None:
 def missing(name: str) -> Exception:
     if name.rpartition(".")[2].startswith("__"):
         return AttributeError(name)
-    return UnsupportedError(
-        f"the virtual core does not support {name}.",
-        next_step="see docs/run.md for what a script may use.",
-    )
+    return UnsupportedError.of("script-call-unsupported", name=name)
 
 
 def namespace(name: str, /, **members: Any) -> ModuleType:
@@ -30,11 +27,10 @@ def namespace(name: str, /, **members: Any) -> ModuleType:
     return module
 
 
-def refusal(name: str, reason: str, next_step: str) -> Any:
+def refusal(code: str, name: str) -> Any:
     """A function that may be imported, but not called."""
 
     def refuse(*_: Any, **__: Any) -> Any:
-        summary = f"the virtual core does not support {name}."
-        raise UnsupportedError(summary, details=reason, next_step=next_step)
+        raise UnsupportedError.of(code, name=name)
 
     return refuse

@@ -55,10 +55,7 @@ class Profiler:
 
     def _tensor(self, param: Any) -> torch.Tensor:
         if not isinstance(param, Buffer) or not all(isinstance(n, int) for n in param.shape):
-            raise KernelArgumentError(
-                f"the profiler cannot make up {param.name}, which is not a tensor of fixed shape.",
-                next_step="pass input_tensors=[...].",
-            )
+            raise KernelArgumentError.of("profiler-needs-inputs", name=param.name)
         shape, dtype = param.fixed_shape, getattr(torch, param.dtype)
         if self._supply in ("Zero", "One"):
             values = torch.full(shape, int(self._supply == "One"))

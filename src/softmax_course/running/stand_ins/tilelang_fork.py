@@ -59,7 +59,7 @@ class _Architecture:
 
 
 def _cube_only(name: str) -> Any:
-    return refusal(name, "It serves the cube (matrix) unit.", "run this script on real hardware.")
+    return refusal("script-needs-cube", name)
 
 
 def _platform(platform: str = "auto") -> str:
@@ -101,17 +101,9 @@ carver = namespace(
         ascend=namespace("tilelang.carver.arch.ascend", Ascend=_Architecture),
     ),
 )
-lower = refusal(
-    "tilelang.lower",
-    "It makes Ascend C, which only the vendor's compiler can do.",
-    "call tilelang.compile, and run the kernel.",
-)
+lower = refusal("script-lowers", "tilelang.lower")
 engine = namespace("tilelang.engine", lower=lower)
-autotune = refusal(
-    "tilelang.autotune",
-    "It chooses by the time on a chip.",
-    "call the kernel with each configuration that you want to check.",
-)
+autotune = refusal("script-autotunes", "tilelang.autotune")
 
 
 def __getattr__(name: str) -> Any:

@@ -23,8 +23,7 @@ class _Stream:
 
 
 def _no_graphs(name: str) -> Any:
-    reason = "NPU graphs record launches on a real device."
-    return refusal(f"torch.npu.{name}", reason, "call the kernels directly.")
+    return refusal("script-records-graph", f"torch.npu.{name}")
 
 
 npu = namespace(
@@ -57,11 +56,7 @@ npu = namespace(
 def _operator(name: str) -> Any:
     if not name.startswith("npu_"):
         raise missing(f"torch_npu.{name}")
-    return refusal(
-        f"torch_npu.{name}",
-        "It is one of CANN's own operators, which need a real chip.",
-        "compute the reference with plain torch.",
-    )
+    return refusal("script-needs-cann", f"torch_npu.{name}")
 
 
 __getattr__ = _operator
