@@ -12,18 +12,19 @@ from npulab.ir.hardware import Pipe
 from npulab.ir.steps import Instruction
 from npulab.isa import numerics, prices
 from npulab.isa.numerics import lanewise
-from npulab.isa.types import A2_FLOATS, A2_NUMBERS, FLOATS, WIDE_INTEGERS, on_a2
+from npulab.isa.types import A2_FLOATS, A2_NUMBERS, A950_FLOATS, FLOATS, WIDE_INTEGERS, on_a2
 
 _A2_BITS = on_a2("int8", "uint8", *WIDE_INTEGERS)
 _A2_SHIFTS = on_a2(*WIDE_INTEGERS)
+_ONLY_FLOATS = A2_FLOATS | A950_FLOATS
 
 
 def _simple(name: str, function: Callable[..., Any], types: Any) -> Instruction:
     return Instruction(name, Pipe.V, lanewise(function), prices.simple, types=types)
 
 
-def _special(name: str, function: Callable[..., Any]) -> Instruction:
-    return Instruction(name, Pipe.V, lanewise(function), prices.special, types=A2_FLOATS)
+def _special(name: str, function: Callable[..., Any], types: Any = _ONLY_FLOATS) -> Instruction:
+    return Instruction(name, Pipe.V, lanewise(function), prices.special, types=types)
 
 
 def _multiply_add(total: Array, a: Array, b: Any) -> Any:
@@ -40,9 +41,14 @@ RELU = _simple("Relu", lambda x: np.maximum(x, 0), on_a2(*FLOATS, "int32"))
 LEAKY_RELU = _simple("LeakyRelu", lambda x, slope: np.where(x >= 0, x, x * slope), A2_FLOATS)
 AXPY = _simple("Axpy", _multiply_add, A2_FLOATS)
 MUL_ADD_DST = _simple("MulAddDst", _multiply_add, A2_FLOATS)
+NEG = _simple("Neg", np.negative, {})
+ADD_RELU = _simple("AddRelu", lambda a, b: np.maximum(a + b, 0), {})
+SUB_RELU = _simple("SubRelu", lambda a, b: np.maximum(a - b, 0), {})
+#: Unlike Axpy and MulAddDst, it does not round the product.
+MUL_ADD = _simple("MulAdd", numerics.fused_multiply_add, {})
 
-DIV = _special("Div", np.divide)
-EXP = Instruction("Exp", Pipe.V, numerics.exp, prices.special, types=A2_FLOATS)
+DIV = _special("Div", np.divide, A2_FLOATS)
+EXP = Instruction("Exp", Pipe.V, numerics.exp, prices.special, types=_ONLY_FLOATS)
 LN = _special("Ln", np.log)
 SQRT = _special("Sqrt", np.sqrt)
 RSQRT = _special("Rsqrt", lambda x: 1 / np.sqrt(x))

@@ -63,6 +63,10 @@ def lanewise(function: Callable[..., Any]) -> Callable[..., None]:
 add = lanewise(np.add)
 
 
+def fused_multiply_add(a: Array, b: Any, c: Any) -> Any:
+    return a.astype(np.float64) * b + c
+
+
 @cache
 def _exp_of_every_half() -> Array:
     # From float64, so that no CPU's own float32 routine can change a half's last bit.

@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -113,3 +114,14 @@ def output(name: str, show: Callable[..., None]) -> Instruction:
     return Instruction(
         name, Pipe.S, lambda out, *values: show(*values), prices.scalar, lambda marks, values: 0
     )
+
+
+def output_of_each_core(name: str, show: Callable[..., None]) -> Instruction:
+    """The same for cores that stay in lock step: `show` gets each core's numbers in turn."""
+
+    def compute(out: Array, *sources: Any) -> None:
+        columns = [np.broadcast_to(each, out.shape).ravel().tolist() for each in sources]
+        for core in range(len(out)):
+            show(*(each[core] for each in columns))
+
+    return replace(output(name, show), compute=compute)

@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NoReturn
+from typing import Any, NoReturn
 
 from npulab.diagnostics.errors import KernelError, KernelSourceError
 from npulab.diagnostics.places import Site
 from npulab.ir.hardware import Space
 from npulab.ir.program import Buffer, Expr, Stmt, Var
-
-if TYPE_CHECKING:
-    from npulab.pypto.tiles import Slot
+from npulab.pypto.slots import Slot
 
 INDEX = "int64"
 _active: ContextVar["Builder"] = ContextVar("pypto_builder")
@@ -73,31 +71,19 @@ def builder() -> Builder:
     try:
         return _active.get()
     except LookupError:
-        raise KernelSourceError(
-            "this call works only inside a kernel.",
-            next_step="move it into a function under @pl.jit, or one that such a function calls.",
-        ) from None
+        raise KernelSourceError.of("outside-pl-jit") from None
 
 
-def refuse(
-    summary: str, next_step: str, details: str = "", kind: type[KernelError] = KernelSourceError
-) -> NoReturn:
+def refuse(code: str, kind: type[KernelError] = KernelSourceError, /, **fields: Any) -> NoReturn:
     """Stop at the line that is being parsed."""
-    raise kind(summary, [builder().site], details, next_step)
+    raise kind.of(code, builder().site, **fields)
 
 
 def outside_threads(call: str) -> Builder:
     if builder().threads:
-        refuse(
-            f"pl.{call} cannot be used inside a SIMT function.",
-            "a thread works on single elements, with tile[row, column] and the pl.simt calls. "
-            "Move this line into the kernel.",
-        )
+        refuse("not-for-threads", call=call)
     return builder()
 
 
 def thread_block(call: str) -> ThreadBlock:
-    return builder().threads or refuse(
-        f"pl.simt.{call} can be used only inside a SIMT function.",
-        'move it into a function under @pl.vector_function(mode="simt", max_threads=...).',
-    )
+    return builder().threads or refuse("only-for-threads", call=call)

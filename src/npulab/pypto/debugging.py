@@ -2,14 +2,13 @@
 
 from typing import Any
 
-import numpy as np
-
+from npulab.diagnostics.catalogue import Text
 from npulab.diagnostics.errors import KernelError
-from npulab.ir.dtypes import DTYPES, Array
+from npulab.ir.dtypes import DTYPES
 from npulab.ir.hardware import Pipe
 from npulab.ir.program import If, Op
-from npulab.ir.steps import Instruction, View
-from npulab.isa import prices
+from npulab.ir.steps import View
+from npulab.isa import scalars
 from npulab.pypto.builder import INDEX, outside_threads, refuse
 from npulab.pypto.numbers import is_float, truth, typed
 from npulab.runtime.unroll import Unroller
@@ -21,13 +20,11 @@ def printf(format_str: str, *args: Any, loc: bool = False) -> None:
     place = f"[{build.site}] " if loc else ""
     console = View(build.register("console"), 0, (1,), (0,), DTYPES[INDEX])
 
-    def lower(core: Unroller, *values: Any) -> None:
-        def compute(out: Array, *numbers: Any) -> None:
-            columns = [np.broadcast_to(each, out.shape).ravel().tolist() for each in numbers]
-            for index in range(len(out)):
-                print(place + format_str % tuple(each[index] for each in columns), end="")
+    def show(*numbers: Any) -> None:
+        print(place + format_str % numbers, end="")
 
-        core.issue(Instruction("printf", Pipe.S, compute, prices.scalar), console, *values)
+    def lower(core: Unroller, *values: Any) -> None:
+        core.issue(scalars.output_of_each_core("printf", show), console, *values)
 
     build.emit(Op("pl.printf", Pipe.S, lower, operands, build.site))
 
@@ -38,16 +35,16 @@ def pto_assert(condition: Any, format_str: str = "", *args: Any, loc: bool = Fal
 
     def lower(core: Unroller, *values: Any) -> None:
         message = format_str % tuple(map(core.uniform, values))
-        raise KernelError("an assertion fails.", [core.site], message, "check what it tests.")
+        raise KernelError.of("assertion-fails", core.site, message=message)
 
     failure = Op("pl.pto_assert", Pipe.S, lower, operands, build.site)
     build.emit(If(truth(condition).expr, (), (failure,), build.site))
 
 
 def _operands(format_str: str, args: tuple[Any, ...]) -> tuple[Any, ...]:
-    numbers = [typed(each, "a printed value") for each in args]
+    numbers = [typed(each, Text("what.printed")) for each in args]
     try:
         format_str % tuple(0.0 if is_float(each.dtype) else 0 for each in numbers)
     except (TypeError, ValueError) as error:
-        refuse(f"the format does not fit its values: {error}.", "use one %d or %f for each.")
+        refuse("format-mismatch", cause=str(error))
     return tuple(each.expr for each in numbers)

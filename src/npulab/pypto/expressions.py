@@ -10,6 +10,7 @@ from functools import partial, reduce
 from types import FunctionType, ModuleType
 from typing import Any
 
+from npulab.diagnostics.catalogue import Text
 from npulab.diagnostics.errors import KernelError, UnsupportedError
 from npulab.ir.program import If
 from npulab.pypto import numbers
@@ -57,8 +58,7 @@ def operate(op: ast.AST, *operands: Any) -> Any:
         found = reduce(partial(apply, "Or"), tests)
         return found if isinstance(op, ast.In) else negation(found)
     if function is None:
-        advice = "write it with the other operators, such as x * x for x ** 2."
-        refuse("this operator cannot take a run-time value.", advice, kind=UnsupportedError)
+        refuse("operator-at-run-time", UnsupportedError)
     return apply(function, *operands)
 
 
@@ -104,11 +104,7 @@ class Expressions:
                 return self._either(self(node.test), lambda: self(node.body), node.orelse)
             case ast.Call():
                 return self._call(node, standalone)
-        return refuse(
-            f"a kernel cannot use `{ast.unparse(node)}`.",
-            "work it out before the kernel, and use the result by name.",
-            kind=UnsupportedError,
-        )
+        return refuse("expression-unsupported", UnsupportedError, text=ast.unparse(node))
 
     def subscript(self, node: ast.Subscript) -> Any:
         container, index = self(node.value), self(node.slice)
@@ -132,7 +128,7 @@ class Expressions:
             if name in names:
                 value = names[name]
                 return value.read() if isinstance(value, Variable) else value
-        return refuse(f"{name} is not defined here.", "check its spelling, or assign to it first.")
+        return refuse("name-undefined", name=name)
 
     def _attribute(self, owner: Any, node: ast.Attribute) -> Any:
         if isinstance(owner, Struct) and node.attr in owner.fields:
@@ -141,13 +137,11 @@ class Expressions:
             return getattr(owner, node.attr)
         offered = getattr(owner, "__all__", None) or getattr(owner, "fields", None) or dir(owner)
         close = difflib.get_close_matches(node.attr, list(offered), cutoff=0.7)
-        return refuse(
-            f"the virtual core has no {ast.unparse(node)}.",
-            f"did you mean {' or '.join(close)}?"
-            if close
-            else "see docs/pypto.md for what it has.",
-            kind=UnsupportedError,
-        )
+        name = ast.unparse(node)
+        if not close:
+            refuse("no-such-name", UnsupportedError, name=name)
+        choices = reduce(lambda a, b: str(Text("this-or-that", this=a, that=b)), close)
+        return refuse("misspelt-name", UnsupportedError, name=name, close=choices)
 
     def _unary(self, op: ast.unaryop, operand: Any) -> Any:
         if isinstance(op, ast.Not):
@@ -208,7 +202,7 @@ class Expressions:
             pair = [apply(_ON_VALUES[function], *args[:2]), *args[2:]]
             return reduce(partial(apply, _ON_VALUES[function]), pair)
         if not callable(function):
-            refuse(f"{name} is {describe(function)}, not a function.", "check the name.")
+            refuse("not-a-function", name=name, value=describe(function))
         if _is_helper(function):
             return self._inline(function, settled(args, "argument"), kwargs)
         builder().standalone = standalone
@@ -231,15 +225,12 @@ def _is_helper(function: Any) -> bool:
 def _refuse_call(name: str, function: Any, error: Exception, args: list[Any]) -> None:
     ours = str(getattr(getattr(function, "func", function), "__module__", "")).startswith("npulab.")
     if not ours and any(isinstance(each, Value | TileValue | TileGroup | Memory) for each in args):
-        refuse(
-            f"{name} is Python's, and cannot take a value that exists only at run time.",
-            "use the language's own calls, such as pl.simt.exp, pl.simt.cast and pl.range.",
-        )
-    advice = "check its arguments."
-    if ours and builder().threads and "simt." not in name:
-        advice = "a thread works on single numbers: use a pl.simt call, such as pl.simt.exp(value)."
-    elif ours:
-        parameters = inspect.signature(function).parameters.values()
-        shown = [each.name + "=" * (each.kind == each.KEYWORD_ONLY) for each in parameters]
-        advice = f"call it as {name}({', '.join(shown)})."
-    refuse(f"{name} cannot take these arguments.", advice, str(error).split("() ", 1)[-1])
+        refuse("python-call-at-run-time", name=name)
+    fields = {"name": name, "cause": str(error).split("() ", 1)[-1]}
+    if not ours:
+        refuse("python-call-arguments", **fields)
+    if builder().threads and "simt." not in name:
+        refuse("call-arguments-in-thread", **fields)
+    parameters = inspect.signature(function).parameters.values()
+    shown = [each.name + "=" * (each.kind == each.KEYWORD_ONLY) for each in parameters]
+    refuse("call-arguments", parameters=", ".join(shown), **fields)

@@ -6,6 +6,7 @@ from contextlib import contextmanager as _contextmanager
 from types import SimpleNamespace as _Namespace
 from typing import Any as _Any
 
+from npulab.diagnostics.catalogue import Text as _Text
 from npulab.diagnostics.errors import UnsupportedError as _UnsupportedError
 from npulab.pypto import builder as _builder
 from npulab.pypto import declarations as _declarations
@@ -25,12 +26,13 @@ from npulab.pypto.declarations import (
     TileType,
 )
 from npulab.pypto.launcher import jit
-from npulab.pypto.memory import getval, load, load_tile, setval, store, store_tile
+from npulab.pypto.memory import getval, setval
 from npulab.pypto.parser import Range as _Range
 from npulab.pypto.thread_launch import from_kernel as _from_kernel
 from npulab.pypto.thread_launch import vector_function
 from npulab.pypto.tile_ops import OPERATIONS as _OPERATIONS
 from npulab.pypto.tiles import make_tile, make_tile_group, set_validshape
+from npulab.pypto.transfers import load, load_tile, store, store_tile
 from npulab.pypto.variables import Struct as _Struct
 
 _NAMES: dict[str, _Any] = {
@@ -96,7 +98,7 @@ def section_vector() -> _Iterator[None]:
 def range(start: _Any, stop: _Any = None, step: _Any = 1) -> _Any:
     """A run-time loop, with the arguments of Python's `range`."""
     if isinstance(step, int) and step == 0:
-        _builder.refuse("a loop's step is 0.", "give it a step that reaches the end.")
+        _builder.refuse("zero-step")
     return _Range(0, start, step) if stop is None else _Range(start, stop, step)
 
 
@@ -150,7 +152,7 @@ def struct(name: str = "", /, **fields: _Any) -> _Any:
 def make_tuple(**fields: _Any) -> _Any:
     """Named values of any kind, which cannot be assigned to."""
     settled = {name: _numbers.settled(value, name) for name, value in fields.items()}
-    return _Namespace(**{"description": "a named tuple", **settled})
+    return _Namespace(**{"description": _Text("value.named-tuple"), **settled})
 
 
 def inline(function: _Any) -> _Any:
@@ -160,9 +162,7 @@ def inline(function: _Any) -> _Any:
 
 def __getattr__(name: str) -> _Any:
     if name not in _NAMES:
-        raise _UnsupportedError(
-            f"the virtual core has no pl.{name}.", next_step="see docs/pypto.md for what it has."
-        )
+        raise _UnsupportedError.of("no-such-name", name=f"pl.{name}")
     return _NAMES[name]
 
 

@@ -48,21 +48,13 @@ class JitKernel:
     def __init__(self, function: Callable[..., Any], arch: Any, auto_mutex: bool) -> None:
         self._source, self._auto_mutex = Source(function), auto_mutex
         if arch not in _ARCHES:
-            raise UnsupportedError(
-                f"the virtual core runs PyPTO Pro as a 950, not as {arch!r}.",
-                [self._source.site],
-                next_step='use arch="3510", or its older name "a5".',
-            )
+            raise UnsupportedError.of("no-such-arch", self._source.site, arch=repr(arch))
         update_wrapper(self, function)
 
     def __getitem__(self, key: Any) -> "Launcher":
         cores = key[1] if isinstance(key, tuple) and len(key) == 2 else key
         if type(cores) is not int or cores < 1:
-            raise KernelArgumentError(
-                f"cannot launch on {cores!r} cores.",
-                [self._source.site],
-                next_step="write kernel[None, cores](...), with a positive whole number of cores.",
-            )
+            raise KernelArgumentError.of("core-count", self._source.site, cores=repr(cores))
         return Launcher(self, cores)
 
     def __call__(self, *args: Any, **kwargs: Any) -> None:
@@ -89,9 +81,12 @@ class JitKernel:
         try:
             bound = signature.bind(*args, **kwargs)
         except TypeError as error:
-            advice = f"pass ({', '.join(signature.parameters)}), the outputs included."
-            summary = f"the kernel cannot take these arguments: {error}."
-            raise KernelArgumentError(summary, [self._source.site], next_step=advice) from None
+            raise KernelArgumentError.of(
+                "launch-arguments",
+                self._source.site,
+                cause=str(error),
+                names=", ".join(signature.parameters),
+            ) from None
         bound.apply_defaults()
         return bound.args
 
@@ -107,11 +102,7 @@ class JitKernel:
             and all(isinstance(length, int | Extent) for length in declared.shape)
             and declared.layout in (None, TensorLayout.ND)
         ):
-            refuse(
-                f"{name} needs a type that the virtual core knows.",
-                f"write `{name}: pl.Tensor[[rows, columns], pl.DT_FP32]`, where a length may be "
-                f"pl.DYNAMIC, or `{name}: pl.DT_INT32` for a number.",
-            )
+            refuse("parameter-type", name=name)
         given = arg.shape if isinstance(arg, torch.Tensor) else ()
         shape: list[int | Var] = []
         for axis, length in enumerate(declared.shape):
@@ -128,7 +119,7 @@ class JitKernel:
         }
         with build.block() as body:
             if Parser(self._source).parse(arguments) is not None:
-                refuse("a kernel cannot return a value.", "store it in one of its tensors.")
+                refuse("kernel-returns-value")
         return tuple(body)
 
 

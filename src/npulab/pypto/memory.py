@@ -1,23 +1,18 @@
-"""Tensors, the transfers between them and tiles, and access to single elements."""
+"""Tensors, and access to single elements of tensors and tiles."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-from npulab.diagnostics.errors import OutOfBoundsError, UnsupportedError
-from npulab.ir.hardware import Pipe
-from npulab.ir.program import Buffer, Expr, Load, Region, Store
-from npulab.ir.steps import Instruction, View
-from npulab.ir.tiles import Tile
-from npulab.isa.transfers import ATOMIC_STORES, LOAD, STORE
-from npulab.pypto.builder import INDEX, builder, outside_threads, refuse
-from npulab.pypto.declarations import AtomicType, DataType
+from npulab.diagnostics.catalogue import Text
+from npulab.diagnostics.errors import UnsupportedError
+from npulab.ir.hardware import Pipe, Space
+from npulab.ir.program import Buffer, Expr, Load, Store
+from npulab.pypto.builder import INDEX, builder, refuse
+from npulab.pypto.declarations import DataType
+from npulab.pypto.emitting import guarded
 from npulab.pypto.numbers import Value, apply, as_operand, convert, describe, integer, settled
-from npulab.pypto.tiles import Slot, TileValue, as_tile, emit_op, guarded, strides_of, window
-from npulab.runtime.unroll import Unroller
-from npulab.sanitizer import bounds
-
-_STORE_ADDING = ATOMIC_STORES["add"]
+from npulab.pypto.slots import Slot
+from npulab.pypto.tiles import TileValue
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +31,9 @@ class Memory:
         return DataType(self.buffer.dtype)
 
     @property
-    def description(self) -> str:
-        return f"the {'tensor' if self.buffer.space == 'gm' else 'tile'} {self.buffer.name}"
+    def description(self) -> Text:
+        code = "value.named-tensor" if self.buffer.space == Space.GM else "value.named-tile"
+        return Text(code, name=self.buffer.name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,16 +47,11 @@ class Element:
     def at(cls, container: Memory | TileValue, index: Any) -> "Element":
         index = index if isinstance(index, tuple) else (index,)
         if any(isinstance(each, slice) for each in index):
-            refuse(
-                "slices of tiles and tensors are not supported.",
-                "index one element, or narrow the tile with pl.set_validshape.",
-                kind=UnsupportedError,
-            )
+            refuse("slice-unsupported", UnsupportedError)
         rank = len(container.shape)
         if len(index) != rank:
-            summary = f"{describe(container)} has {rank} axes, but was given {len(index)} indices."
-            refuse(summary, "give one index for each axis, as in tile[0, column].")
-        return cls(container, tuple(integer(each, "an index") for each in index))
+            refuse("index-count", container=describe(container), rank=rank, given=len(index))
+        return cls(container, tuple(integer(each, Text("what.index")) for each in index))
 
     def read(self, name: str = "") -> Any:
         container, dtype = self.container, str(self.container.dtype)
@@ -78,7 +69,7 @@ class Element:
 
     def write(self, value: Any) -> None:
         build, container = builder(), self.container
-        number = as_operand(convert(value, str(container.dtype), "an element's new value"))
+        number = as_operand(convert(value, str(container.dtype), Text("what.new-element")))
         if isinstance(container, Memory):
             build.emit(Store(container.buffer, self.index, number, build.site))
             return
@@ -110,87 +101,9 @@ def setval(container: Any, offset: Any, value: Any) -> None:
 
 def _from_position(container: Any, position: Any) -> Element:
     if not isinstance(container, Memory | TileValue):
-        refuse(f"{describe(container)} has no elements.", "pass a tile or a tensor first.")
+        refuse("no-elements", value=describe(container))
     index = []
     for length in reversed(container.shape[1:]):
         index.append(apply("FloorMod", position, length))
         position = apply("FloorDiv", position, length)
     return Element.at(container, (position, *reversed(index)))
-
-
-def load(dst_tile: Any, src_tensor: Any, offsets: Any, *, order: Any = None) -> None:
-    """Copy a tile's valid shape from a tensor, starting at the element `offsets`.
-
-    `order` names the tensor's axes that become the tile's rows and columns: by default, the last.
-    """
-    _transfer("load", LOAD, dst_tile, src_tensor, offsets, order)
-
-
-def store(
-    dst_tensor: Any, src_tile: Any, offsets: Any, *, order: Any = None, atomic: Any = None
-) -> None:
-    """Copy a tile's valid shape into a tensor, or add it with `pl.AtomicType.AtomicAdd`."""
-    _transfer("store", _store(atomic), src_tile, dst_tensor, offsets, order)
-
-
-def load_tile(dst_tile: Any, src_tensor: Any, tile_offsets: Any, *, order: Any = None) -> None:
-    """`load`, with the offsets counted in tiles."""
-    _transfer("load_tile", LOAD, dst_tile, src_tensor, tile_offsets, order)
-
-
-def store_tile(
-    dst_tensor: Any, src_tile: Any, tile_offsets: Any, *, order: Any = None, atomic: Any = None
-) -> None:
-    """`store`, with the offsets counted in tiles."""
-    _transfer("store_tile", _store(atomic), src_tile, dst_tensor, tile_offsets, order)
-
-
-def _store(atomic: Any) -> Instruction:
-    return _STORE_ADDING if atomic == AtomicType.AtomicAdd else STORE
-
-
-def _transfer(
-    name: str, instruction: Instruction, tile: Any, tensor: Any, offsets: Any, order: Any
-) -> None:
-    outside_threads(name)
-    tile = as_tile(tile, f"pl.{name}'s {'first' if instruction is LOAD else 'second'} argument")
-    if not isinstance(tensor, Memory):
-        refuse(f"pl.{name} needs a tensor, not {describe(tensor)}.", "pass a kernel parameter.")
-    if tensor.buffer.itemsize != tile.slots[0].buffer.itemsize or (
-        tensor.dtype != tile.dtype and "float" in f"{tensor.dtype}{tile.dtype}"
-    ):
-        refuse(
-            f"pl.{name} cannot convert between {tensor.dtype} and {tile.dtype}.",
-            f"transfer with a {tensor.dtype} tile, and convert in UB with pl.cast.",
-        )
-    rank = len(tensor.shape)
-    if not isinstance(offsets, list | tuple) or len(offsets) != rank:
-        summary = f"{tensor.buffer.name} has {rank} axes, and needs an offset for each."
-        refuse(summary, f"pass a list such as {[0] * rank}.")
-    axes = list(range(rank))[-2:] if order is None else order
-    if not isinstance(axes, list | tuple) or len(set(axes) & set(range(rank))) != min(rank, 2):
-        refuse(f"order is {describe(order)}.", f"name two different axes from 0 to {rank - 1}.")
-    if rank == 1:
-        axes = [0, None] if tile.shape[1] == 1 else [None, 0]
-    start = [Value(integer(offset, "an offset"), INDEX) for offset in offsets]
-    for axis, length in zip(axes, tile.shape, strict=True):
-        if name.endswith("_tile") and axis is not None:
-            start[axis] = apply("Mul", start[axis], length)
-    corner = Region(tensor.buffer, tuple(each.expr for each in start), (1,) * rank)
-    emit_op(name, instruction.pipe, partial(_lower, instruction, tuple(axes)), tile, corner)
-
-
-def _lower(
-    instruction: Instruction, axes: tuple[int | None, ...], core: Unroller, tile: Tile, corner: Tile
-) -> None:
-    extent, strides = list(corner.extent), strides_of(corner.buffer, corner.shape)
-    for axis, length in zip(axes, tile.extent, strict=True):
-        if axis is not None:
-            extent[axis] = length
-        elif length > 1:
-            summary = f"{corner.buffer.name} has one axis, but the tile has {length:,} valid rows."
-            raise OutOfBoundsError(summary, [core.site], next_step="use a tile with one row.")
-    bounds.check_slice(corner._replace(extent=tuple(extent)), core.site)
-    part: View = corner.view(tile.extent, tuple(0 if a is None else strides[a] for a in axes))
-    views = (window(tile), part) if instruction is LOAD else (part, window(tile))
-    core.issue(instruction, *views)

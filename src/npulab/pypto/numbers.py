@@ -1,10 +1,13 @@
 """Numbers in a kernel. A Python number is known when it is compiled; a `Value` only as it runs."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from npulab.diagnostics.catalogue import Text
 from npulab.ir.dtypes import DTYPES
 from npulab.ir.dtypes import is_float as _is_float
 from npulab.ir.program import Apply, Expr, Let, Load, Var
@@ -12,6 +15,9 @@ from npulab.pypto.builder import INDEX, builder, refuse
 
 _TESTS = ("EQ", "NE", "LT", "LE", "GT", "GE")
 _INTEGERS_ONLY = ("FloorDiv", "FloorMod", "bitwise", "shift")
+_OPERAND = Text("what.operand")
+#: What a report calls a value: by a name in the kernel, or by a term of the catalogue.
+Term = str | Text
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +26,7 @@ class Value:
     dtype: str
 
     def __bool__(self) -> bool:
-        raise TypeError("this value is known only when the kernel runs")
+        raise TypeError(str(Text("known-at-run-time")))
 
 
 def is_float(dtype: str) -> bool:
@@ -31,30 +37,32 @@ def is_number(value: Any) -> bool:
     return isinstance(value, Value | int | float | np.integer | np.floating)
 
 
-def describe(value: Any) -> str:
+def describe(value: Any) -> Term:
     if isinstance(value, Value):
-        return f"a run-time {value.dtype} number"
+        return Text("value.run-time", dtype=value.dtype)
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(describe, value[:4]))}{', ...' * (len(value) > 4)}]"
+        return (
+            f"[{', '.join(str(describe(each)) for each in value[:4])}{', ...' * (len(value) > 4)}]"
+        )
     return getattr(value, "description", None) or repr(value)
 
 
-def typed(value: Any, what: str = "this operand") -> Value:
+def all_of(terms: Iterable[Term]) -> Term:
+    return reduce(lambda a, b: Text("this-and-that", this=a, that=b), terms)
+
+
+def typed(value: Any, what: Term = _OPERAND) -> Value:
     """Any number as a `Value`: a literal is an int64 or a float32."""
     if isinstance(value, Value):
         return value
     if not is_number(value):
-        refuse(
-            f"{what} must be a number, but is {describe(value)}.",
-            "take one element, as in tile[row, column]. Whole tiles go through calls such as "
-            "pl.add(out, a, b).",
-        )
+        refuse("not-a-number", what=what, value=describe(value))
     if isinstance(value, float | np.floating):
         return Value(float(value), "float32")
     return Value(int(value), "bool" if isinstance(value, bool) else INDEX)
 
 
-def convert(value: Any, dtype: str, what: str = "this operand") -> Value:
+def convert(value: Any, dtype: str, what: Term = _OPERAND) -> Value:
     """As C converts on assignment."""
     number = typed(value, what)
     if number.dtype == dtype:
@@ -65,10 +73,10 @@ def convert(value: Any, dtype: str, what: str = "this operand") -> Value:
     return Value(Apply("Cast", (as_operand(number),), dtype), dtype)
 
 
-def integer(value: Any, what: str) -> Expr:
+def integer(value: Any, what: Term) -> Expr:
     number = typed(value, what)
     if is_float(number.dtype):
-        refuse(f"{what} must be an integer, but is {describe(value)}.", "divide with //, not /.")
+        refuse("not-an-integer", what=what, value=describe(value))
     return number.expr
 
 
@@ -93,14 +101,14 @@ def apply(function: str, *operands: Any, dtype: str | None = None) -> Value:
     if shared == "bool" and function in ("Add", "Sub", "Mul"):
         shared = INDEX
     if is_float(shared) and function.startswith(_INTEGERS_ONLY):
-        refuse(f"this operator takes integers, not {shared}.", "cast the operands, or use /.")
+        refuse("integer-operator", dtype=shared)
     result = "bool" if function in _TESTS else shared
     args = tuple(as_operand(convert(operand, shared)) for operand in operands)
     return Value(Apply(function, args, result), result)
 
 
 def truth(value: Any) -> Value:
-    number = typed(value, "a condition")
+    number = typed(value, Text("what.condition"))
     return number if number.dtype == "bool" else apply("NE", value, 0)
 
 

@@ -13,15 +13,17 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from npulab.diagnostics.catalogue import Text
 from npulab.diagnostics.errors import KernelError, KernelSourceError, UnsupportedError
 from npulab.diagnostics.places import Site
 from npulab.ir.program import Block, For, If, Jump, Var, While
 from npulab.pypto.builder import INDEX, builder, refuse
 from npulab.pypto.declarations import DataType
 from npulab.pypto.expressions import Expressions, negation, operate
+from npulab.pypto.liveness import assigned_in, is_needed
 from npulab.pypto.memory import Element
 from npulab.pypto.numbers import Value, apply, convert, describe, integer, settled, truth
-from npulab.pypto.variables import Struct, Variable, assigned_in, is_needed
+from npulab.pypto.variables import Struct, Variable
 
 _MAX_CALL_DEPTH = 30
 _LEAVES = (ast.Return, ast.Break, ast.Continue)
@@ -45,9 +47,8 @@ class Source:
         except (OSError, TypeError, SyntaxError):
             tree = None
         if not isinstance(tree, ast.FunctionDef):
-            raise KernelSourceError(
-                f"cannot read the text of {getattr(function, '__name__', function)}.",
-                next_step="define it with `def`, in a file or in a notebook cell with no %%magic.",
+            raise KernelSourceError.of(
+                "text-unreadable", name=getattr(function, "__name__", function)
             )
         self.tree, self._lines = tree, lines
         self.site = self.site_of(tree)
@@ -78,8 +79,12 @@ class Source:
             bound = signature.bind(*args, **kwargs)
         except TypeError as error:
             name = self.tree.name
-            advice = f"call it with ({', '.join(signature.parameters)})."
-            refuse(f"{name} cannot take these arguments.", advice, str(error))
+            refuse(
+                "helper-arguments",
+                name=name,
+                cause=str(error),
+                parameters=", ".join(signature.parameters),
+            )
         bound.apply_defaults()
         return dict(bound.arguments)
 
@@ -89,14 +94,16 @@ def inline(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     source = function if isinstance(function, Source) else Source(function)
     build = builder()
     if len(build.calls) > _MAX_CALL_DEPTH:
-        refuse(f"{source.tree.name} calls itself.", "a kernel has no call stack: write a loop.")
+        refuse("recursion", name=source.tree.name)
     arguments = source.bind(args, kwargs)
     for name, value in arguments.items():
         if isinstance(dtype := source.annotation(name), DataType):
             arguments[name] = settled(convert(value, str(dtype), name), name)
     result = Parser(source).parse(arguments)
     dtype = source.annotation("return")
-    return convert(result, str(dtype), "the result") if isinstance(dtype, DataType) else result
+    return (
+        convert(result, str(dtype), Text("what.result")) if isinstance(dtype, DataType) else result
+    )
 
 
 class Parser:
@@ -143,7 +150,7 @@ class Parser:
             except KernelError:
                 raise
             except (ArithmeticError, LookupError, TypeError, ValueError) as error:
-                refuse(f"this line fails: {error}.", "check the values that it uses.")
+                refuse("line-fails", cause=str(error))
             self._later.pop()
             if leaves:
                 return True
@@ -179,7 +186,7 @@ class Parser:
             case ast.With(items=[ast.withitem(optional_vars=None) as item]):
                 section = self.evaluate(item.context_expr)
                 if not isinstance(section, AbstractContextManager):
-                    refuse("this is not a section.", "write `with pl.section_vector():`.")
+                    refuse("not-a-section")
                 with section:
                     return self._block(stmt.body)
             case ast.Return():
@@ -189,11 +196,7 @@ class Parser:
             case ast.Pass():
                 pass
             case _:
-                refuse(
-                    "a kernel cannot hold this kind of statement.",
-                    "use assignments, calls, if, for, while and return.",
-                    kind=UnsupportedError,
-                )
+                refuse("statement-not-allowed", UnsupportedError)
         return isinstance(stmt, _LEAVES)
 
     def _assign(self, target: ast.expr, value: Any) -> None:
@@ -210,10 +213,7 @@ class Parser:
             case ast.Attribute() if isinstance(struct := self.evaluate(target.value), Struct):
                 struct.fields[target.attr].write(value)
             case _:
-                refuse(
-                    f"cannot assign to {ast.unparse(target)}.",
-                    "assign to a name, an element of a tile or tensor, or a field of a pl.struct.",
-                )
+                refuse("assignment-target", target=ast.unparse(target))
 
     @contextmanager
     def _run_time(self, stmt: ast.If | ast.For | ast.While) -> Iterator[None]:
@@ -261,10 +261,10 @@ class Parser:
         build, span = builder(), self.evaluate(stmt.iter)
         site, count = build.site, Var("pass", INDEX)
         if not isinstance(span, Range):
-            refuse(f"a loop cannot run over {describe(span)}.", "write `for i in pl.range(...)`.")
+            refuse("loop-not-over-range", value=describe(span))
         start, stop, step = settled((span.start, span.stop, span.step), "bound")
         for bound in (start, stop, step):
-            integer(bound, "a loop's bound")
+            integer(bound, Text("what.bound"))
         index, distance = Value(count, INDEX), apply("Sub", stop, start, dtype=INDEX)
         if not isinstance(step, int) or step != 1:
             index = apply("Mul", index, step)
@@ -302,7 +302,7 @@ class Parser:
             return
         self._returned = self._returned or Variable("returned")
         if value is not None:
-            self._result = self._result or Variable("the result")
+            self._result = self._result or Variable("result")
             self._result.write(value)
         self._returned.write(True)
         builder().emit(Jump("break", builder().site))

@@ -7,18 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from npulab.diagnostics.catalogue import Text
 from npulab.diagnostics.errors import KernelSourceError, UninitializedError, fault
 from npulab.ir.dtypes import DTYPES
 from npulab.ir.hardware import Pipe, Space
 from npulab.ir.program import Apply, Op, Var
-from npulab.isa import prices
-from npulab.isa.numerics import move
-from npulab.pypto import thread_instructions as isa
+from npulab.isa import threads as isa
+from npulab.isa.chips import A950
+from npulab.isa.prices import WARP_THREADS
 from npulab.pypto.builder import INDEX, builder, refuse, thread_block
 from npulab.pypto.declarations import DataType, RoundMode
 from npulab.pypto.memory import Element, Memory
 from npulab.pypto.numbers import (
     Value,
+    all_of,
     apply,
     as_operand,
     common_type,
@@ -30,13 +32,11 @@ from npulab.pypto.numbers import (
     truth,
     typed,
 )
-from npulab.pypto.thread_instructions import WARP
 from npulab.pypto.thread_launch import from_kernel, function, launch
 from npulab.pypto.threads import Lanes, Threads, scattered
 from npulab.sanitizer.threads import Kind
 
 _UINT = "uint32"
-_WARP_DTYPES = ("int32", _UINT, "float16", "float32", INDEX)
 _ARITY = {"fma": 3, **dict.fromkeys(("atan2", "fmod", "copysign", "max", "min"), 2)}
 _ARITY |= {"max_nan": 2, "min_nan": 2}
 
@@ -84,13 +84,13 @@ def grid_dim() -> Any:
 def warp_size() -> Any:
     """32: the threads that execute an instruction together."""
     thread_block("warp_size")
-    return Value(WARP, _UINT)
+    return Value(WARP_THREADS, _UINT)
 
 
 def lane_id() -> Any:
     """The thread's number in its warp."""
     thread_block("lane_id")
-    return apply("bitwise_and", linear_thread_idx(), WARP - 1, dtype=_UINT)
+    return apply("bitwise_and", linear_thread_idx(), WARP_THREADS - 1, dtype=_UINT)
 
 
 def _constants(*numbers: int) -> list[Value]:
@@ -101,16 +101,9 @@ def syncthreads() -> None:
     """Wait until every thread of the block has arrived, and see all that they have written."""
     block, build = thread_block("syncthreads"), builder()
     if block.control:
-        raise KernelSourceError(
-            "a barrier cannot stand inside a run-time branch or loop.",
-            [block.control[-1], build.site],
-            "Every thread must reach the same barrier, and PyPTO Pro takes no branch or loop on "
-            "trust, even one that all the threads follow alike.",
-            "move pl.simt.syncthreads() out of it. To repeat a step that has a barrier, put the "
-            "loop in the kernel, around the launch.",
-        )
+        raise KernelSourceError.of("barrier-in-branch", block.control[-1], build.site)
     if not build.standalone:
-        refuse("pl.simt.syncthreads() has no result.", "give it a line of its own.")
+        refuse("barrier-has-no-result")
     _emit("syncthreads", Threads.synchronise)
 
 
@@ -123,7 +116,7 @@ def cast(value: Any, dtype: DataType, *, mode: RoundMode = RoundMode.CAST_NONE) 
     """Convert a number. With no mode, a float goes to the nearest float, or towards zero."""
     thread_block("cast")
     if not isinstance(dtype, DataType) or not isinstance(mode, RoundMode):
-        refuse("pl.simt.cast needs a dtype.", "write pl.simt.cast(value, pl.DT_FP32).")
+        refuse("cast-needs-dtype")
     source = typed(value)
     if source.dtype == dtype:
         return source
@@ -136,7 +129,7 @@ def bitcast(value: Any, dtype: DataType) -> Any:
     thread_block("bitcast")
     source = typed(value)
     if not isinstance(dtype, DataType) or DTYPES[dtype].itemsize != DTYPES[source.dtype].itemsize:
-        refuse(f"cannot take {describe(source)} for {dtype}.", "choose a type of the same width.")
+        refuse("bitcast-width", value=describe(source), dtype=str(dtype))
     return Value(Apply("bitcast", (as_operand(source),), str(dtype)), str(dtype))
 
 
@@ -149,13 +142,12 @@ def _maths(name: str) -> Callable[..., Value]:
         thread_block(name)
         if len(values) != _ARITY.get(name, 1):
             count = _ARITY.get(name, 1)
-            refuse(f"pl.simt.{name} was given {len(values)} numbers.", f"pass it {count}.")
+            refuse("thread-operand-count", name=name, given=len(values), count=count)
         if len({each.dtype for each in values if isinstance(each, Value)} - {INDEX}) > 1:
-            kinds = " and ".join(map(describe, values))
-            refuse(f"pl.simt.{name} got {kinds}.", "convert one with pl.simt.cast.")
-        if name not in ("abs", "max", "min") and not is_float(common_type(*values)):
-            advice = "convert it with pl.simt.cast(value, pl.DT_FP32)."
-            refuse(f"pl.simt.{name} takes floats, not {describe(values[0])}.", advice)
+            kinds = all_of(map(describe, values))
+            refuse("thread-mixed-dtypes", name=name, kinds=kinds)
+        if common_type(*values) not in isa.arithmetic(name).types_on(A950):
+            refuse("thread-needs-floats", name=name, value=describe(values[0]))
         result = apply(name, *values)
         if name.startswith("is") or name == "signbit":
             assert isinstance(result.expr, Apply)
@@ -172,27 +164,22 @@ def _atomic(kind: str) -> Callable[..., Value | None]:
     def operation(target: Any, *values: Any) -> Value | None:
         thread_block(name)
         if not isinstance(target, Element) or not isinstance(target.container, Memory):
-            advice = f"write the element out in the call: pl.simt.{name}(tile[0, 0], value)."
-            refuse(f"pl.simt.{name} needs an element to update, not {describe(target)}.", advice)
+            refuse("atomic-needs-element", name=name, value=describe(target))
         buffer = target.container.buffer
         dtype, width = buffer.dtype, buffer.itemsize
-        floats = kind in ("add", "max", "min") or (kind in ("sub", "exch", "cas") and width == 4)
-        if not (
-            floats if is_float(dtype) else width == 4 or (width, buffer.space) == (8, Space.GM)
-        ):
-            refuse(f"pl.simt.{name} cannot update {dtype} here.", "use int32 or uint32.")
+        if dtype not in isa.atomic_types(kind, buffer.space):
+            refuse("atomic-dtype", name=name, dtype=dtype)
         if len(values) != 1 + (kind == "cas"):
-            refuse(f"pl.simt.{name} was given {len(values)} values.", "pass the element first.")
+            refuse("atomic-operand-count", name=name, given=len(values))
         for value in values:
             given = common_type(value)
             if is_float(given) > is_float(dtype) or (
                 isinstance(value, Value) and is_float(dtype) and given != dtype
             ):
-                summary = f"pl.simt.{name} got {describe(value)} for an element of {dtype}."
-                refuse(summary, "convert the value with pl.simt.cast.")
+                refuse("atomic-value-dtype", name=name, value=describe(value), dtype=dtype)
         old = None if builder().standalone else Var("old", dtype)
         if old and width == 2:
-            refuse(f"an atomic on {dtype} has no result.", "give it a line of its own.")
+            refuse("atomic-has-no-result", dtype=dtype)
         if old and buffer.space == Space.GM:
             block_idx()  # so that each core runs apart, and sees the updates of those before it
         operands = [as_operand(convert(value, dtype)) for value in values]
@@ -212,7 +199,7 @@ def _lower_atomic(
     queues = isa.Queues(threads.active, elements)
     if old:
         threads.values[old] = threads.compute(old, old.dtype, queues.fetch(kind), target, *values)
-    update = queues.update(kind, shared=buffer.space == Space.GM)
+    update = queues.update(kind, buffer.space)
     threads.issue(update, target, target, *values, turns=queues.turns)
 
 
@@ -224,7 +211,7 @@ def _across_warp(name: str, lower: Callable[..., Lanes], value: Any, *more: Any)
     def issue(threads: Threads) -> None:
         lanes = threads.evaluate(operand)
         if not isinstance(lanes, Lanes):
-            lanes = threads.compute(source, source.dtype, isa.arithmetic("Move"), lanes)
+            lanes = threads.compute(source, source.dtype, isa.MOVE, lanes)
         threads.values[result] = lower(threads, result, lanes, *more)
 
     _emit(name, issue)
@@ -237,9 +224,8 @@ def _warp_reduction(kind: str) -> Callable[[Any], Value]:
         return threads.compute(result, result.dtype, instruction, lanes)
 
     def operation(value: Any, /) -> Value:
-        if common_type(value) not in _WARP_DTYPES:
-            advice = "convert it with pl.simt.cast to float32, float16, int32 or uint32."
-            refuse(f"a warp cannot reduce {describe(value)}.", advice)
+        if common_type(value) not in isa.WARP_REDUCTION_TYPES:
+            refuse("warp-reduction-dtype", value=describe(value))
         return _across_warp(f"warp_reduce_{kind}", lower, value)
 
     operation.__doc__ = f"The {kind} over the active threads of the warp, given to each of them."
@@ -247,7 +233,7 @@ def _warp_reduction(kind: str) -> Callable[[Any], Value]:
 
 
 def _shuffle(name: str, lane_of: Callable[..., Any]) -> Callable[..., Value]:
-    instruction = isa.instruction(name, move, prices.thread_exchange)
+    instruction = isa.shuffle(name)
 
     def lower(threads: Threads, result: Var, lanes: Lanes, *operands: Any) -> Lanes:
         amount, width = (threads.known(threads.evaluate(each)) for each in operands)
@@ -257,17 +243,19 @@ def _shuffle(name: str, lane_of: Callable[..., Any]) -> Callable[..., Value]:
         absent = np.flatnonzero(~np.isin(givers, threads.active))
         if len(absent):
             taker, giver = threads.active[absent[0]], givers[absent[0]]
-            summary = f"thread {taker} takes a value from thread {giver}, which is not active."
-            advice = "shuffle outside the branch, in a block of whole warps."
-            fault(UninitializedError(summary, [threads.core.site], next_step=advice))
+            fault(
+                UninitializedError.of(
+                    "shuffle-from-inactive", threads.core.site, taker=taker, giver=giver
+                )
+            )
             givers[absent] = threads.active[absent]
         return threads.compute(result, result.dtype, instruction, scattered(lanes.register, givers))
 
-    def operation(value: Any, lane: Any, /, width: Any = WARP) -> Value:
-        if isinstance(width, int) and (width < 1 or WARP % width):
-            refuse(f"a warp cannot be split into groups of {width}.", "use 1, 2, 4, 8, 16 or 32.")
+    def operation(value: Any, lane: Any, /, width: Any = WARP_THREADS) -> Value:
+        if isinstance(width, int) and (width < 1 or WARP_THREADS % width):
+            refuse("shuffle-width", width=width)
         for each in (lane, width):
-            integer(each, f"an argument of {name}")
+            integer(each, Text("what.argument-of", name=name))
         return _across_warp(name, lower, value, *(convert(n, INDEX).expr for n in (lane, width)))
 
     operation.__doc__ = "`value` as another thread of the same `width` lanes holds it."
@@ -302,7 +290,7 @@ __all__ = sorted(_NAMES)
 
 def __getattr__(name: str) -> Any:
     if name not in _NAMES:
-        raise AttributeError(f"The virtual core has no pl.simt.{name}.")
+        raise AttributeError(str(Text("no-such-thread-call", name=name)))
     return _NAMES[name]
 
 

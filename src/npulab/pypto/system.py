@@ -5,7 +5,7 @@ from typing import Any, Literal
 from npulab.diagnostics.errors import UnsupportedError
 from npulab.ir.hardware import Pipe
 from npulab.ir.program import Sync
-from npulab.pypto import tiles as _tiles
+from npulab.pypto import emitting as _emitting
 from npulab.pypto.builder import outside_threads, refuse
 from npulab.pypto.declarations import PipeType
 from npulab.pypto.numbers import describe, integer
@@ -55,13 +55,13 @@ def bar_mte3() -> None:
 def mutex_lock(*, pipe: PipeType, mutex_id: Any) -> None:
     """Hold a pipe until the work before this mutex's last unlock has finished."""
     build = outside_threads("system.mutex_lock")
-    build.emit(_tiles.mutex("lock", _pipe(pipe), integer(mutex_id, "mutex_id")))
+    build.emit(_emitting.mutex("lock", _pipe(pipe), integer(mutex_id, "mutex_id")))
 
 
 def mutex_unlock(*, pipe: PipeType, mutex_id: Any) -> None:
     """Free a mutex, once the pipe has finished all that it was given so far."""
     build = outside_threads("system.mutex_unlock")
-    build.emit(_tiles.mutex("unlock", _pipe(pipe), integer(mutex_id, "mutex_id")))
+    build.emit(_emitting.mutex("unlock", _pipe(pipe), integer(mutex_id, "mutex_id")))
 
 
 def _flag(kind: Literal["set", "wait"], source: Any, target: Any, event: Any) -> None:
@@ -76,9 +76,5 @@ def _barrier(pipe: Pipe | None) -> None:
 
 def _pipe(pipe: Any) -> Pipe:
     if not isinstance(pipe, PipeType) or pipe.name not in Pipe.__members__:
-        refuse(
-            f"a vector core has no pipe {describe(pipe)}.",
-            "use pl.PipeType.MTE2 (loads), V, MTE3 (stores) or S.",
-            kind=UnsupportedError,
-        )
+        refuse("no-such-pipe", UnsupportedError, pipe=describe(pipe))
     return Pipe[pipe.name]

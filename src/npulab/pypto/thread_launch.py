@@ -14,11 +14,12 @@ from npulab.ir.tiles import Tile
 from npulab.pypto import declarations
 from npulab.pypto.builder import ThreadBlock, builder, refuse, thread_block
 from npulab.pypto.declarations import DataType, Extent
+from npulab.pypto.emitting import emit_op
 from npulab.pypto.memory import Memory
 from npulab.pypto.numbers import Value, convert, describe, is_number, settled, typed
 from npulab.pypto.parser import Parser, Source, inline
 from npulab.pypto.threads import Threads
-from npulab.pypto.tiles import TileValue, emit_op
+from npulab.pypto.tiles import TileValue
 from npulab.runtime.unroll import Unroller
 from npulab.sanitizer.overlaps import collide, overlap_error
 
@@ -33,11 +34,8 @@ class SimtFunction:
         self.source, self.max_threads = Source(function), max_threads
         self.name = function.__name__
         if max_threads is not None and not _is_count(max_threads):
-            raise KernelSourceError(
-                f"max_threads is {max_threads!r}, but a block has 1 to {MAX_THREADS:,} threads.",
-                [self.source.site],
-                next_step="use fewer threads, and let each loop over several elements: "
-                "`for i in pl.range(tid, n, THREADS)`.",
+            raise KernelSourceError.of(
+                "max-threads-range", self.source.site, given=repr(max_threads), limit=MAX_THREADS
             )
         update_wrapper(self, function)
 
@@ -46,9 +44,9 @@ class SimtFunction:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if self.max_threads is not None and not builder().threads:
-            refuse(f"{self.name} needs a number of threads.", f"write {self.name}[threads](...).")
+            refuse("thread-count-missing", name=self.name)
         if not builder().threads:
-            refuse(f"{self.name} is a SIMT helper.", "call it from a SIMT function.")
+            refuse("simt-helper-outside", name=self.name)
         return inline(self.source, settled(args, "argument"), kwargs)
 
 
@@ -57,11 +55,7 @@ def vector_function(
 ) -> Any:
     """With `mode="simt"`, a function that every thread of a block runs."""
     if mode != "simt":
-        raise UnsupportedError(
-            "the virtual core runs no register-level (`vf.`) functions in this dialect.",
-            [Source(fn).site] if fn else [],
-            next_step='use tile operations, or threads: @pl.vector_function(mode="simt").',
-        )
+        raise UnsupportedError.of("vf-unsupported", *[Source(fn).site] if fn else [])
     return function(fn, max_threads=max_threads)
 
 
@@ -75,12 +69,11 @@ def launch(callee: Any, *, threads: Any, args: Any) -> None:
     """The older spelling of `callee[threads](*args)`. `threads` has one to three dimensions."""
     build = builder()
     if build.threads:
-        refuse("a SIMT function cannot launch threads.", "launch both from the kernel, in turn.")
+        refuse("launch-in-thread")
     if not build.in_section:
-        refuse("threads start only in a vector section.", "add `with pl.section_vector():`.")
+        refuse("launch-outside-section")
     if not isinstance(callee, SimtFunction) or callee.max_threads is None:
-        advice = 'define it under @pl.vector_function(mode="simt", max_threads=...).'
-        refuse(f"{getattr(callee, '__name__', describe(callee))} cannot be launched.", advice)
+        refuse("not-launchable", name=getattr(callee, "__name__", describe(callee)))
     block = ThreadBlock(_block_shape(threads, callee))
     source = callee.source
     actual = source.bind(args, {})
@@ -90,7 +83,7 @@ def launch(callee: Any, *, threads: Any, args: Any) -> None:
         result = Parser(source).parse(formal)
     build.threads = None
     if result is not None:
-        refuse(f"{callee.name} returns a value to nobody.", "write it to a tile or a tensor.")
+        refuse("simt-returns-value", name=callee.name)
     memory = {each.buffer: actual[name] for name, each in formal.items() if type(each) is Memory}
     operands = [
         each if isinstance(each, TileValue) else Region.whole(each.buffer)
@@ -119,16 +112,12 @@ def _block_shape(threads: Any, callee: SimtFunction) -> tuple[int, ...]:
     shape = tuple(threads) if isinstance(threads, list | tuple) else (threads,)
     if not 1 <= len(shape) <= 3 or not all(map(_is_count, shape)) or prod(shape) > MAX_THREADS:
         refuse(
-            f"cannot launch {' x '.join(map(describe, shape))} threads.",
-            "launch a fixed number of threads, and let each loop over its share of the work.",
-            f"A launch has one to three dimensions, known when the kernel is compiled, and 1 to "
-            f"{MAX_THREADS:,} threads in all.",
+            "thread-block-shape",
+            shape=" x ".join(str(describe(n)) for n in shape),
+            limit=MAX_THREADS,
         )
     if prod(shape) > (callee.max_threads or 0):
-        refuse(
-            f"{prod(shape):,} threads exceed {callee.name}'s max_threads, {callee.max_threads:,}.",
-            "raise max_threads, or launch fewer.",
-        )
+        refuse("over-max-threads", count=prod(shape), name=callee.name, limit=callee.max_threads)
     return (*shape, 1, 1)[:3]
 
 
@@ -139,14 +128,10 @@ def _parameter(block: ThreadBlock, source: Source, name: str, value: Any) -> Mem
         return _input(block, name, number)
     kind = declarations.Tile if isinstance(value, TileValue) else declarations.Tensor
     if not isinstance(value, TileValue | Memory) or not _matches(declared, kind, value):
-        refuse(
-            f"{source.tree.name} cannot take {describe(value)} as {name}.",
-            "pass tiles, tensors and numbers, of the shapes and dtypes that it declares. "
-            "A group gives its tiles with .current() or .next().",
-        )
+        refuse("simt-argument", function=source.tree.name, value=describe(value), name=name)
     shape = tuple(n if isinstance(n, int) else _input(block, name, n).expr for n in value.shape)
     valid = tuple(_input(block, name, n) for n in value.valid_shape)
-    space: Any = Space.UB if isinstance(value, TileValue) else Space.GM
+    space = Space.UB if isinstance(value, TileValue) else Space.GM
     return Memory(Buffer(name, shape, str(value.dtype), space, source.site), valid)
 
 

@@ -6,7 +6,7 @@ known, and checked, before anything executes. One that depends on data is read f
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
@@ -38,24 +38,17 @@ from npulab.ir.program import (
 )
 from npulab.ir.steps import Instruction, View
 from npulab.ir.tiles import Tile
-from npulab.isa import prices
-from npulab.isa.numerics import move
-from npulab.pypto import thread_instructions as isa
-from npulab.pypto.thread_instructions import WARP
-from npulab.pypto.tiles import strides_of
+from npulab.isa import threads as isa
+from npulab.isa.prices import WARP_THREADS
+from npulab.pypto.slots import strides_of
 from npulab.runtime.unroll import Unroller
 from npulab.sanitizer.threads import Access, Kind, ThreadCheck
 
 #: The most passes through nested loops in one launch, and through one `while` loop.
 MAX_TRIPS = 100_000
 MAX_WHILE_TRIPS = 10_000
+_LIMITS = {"limit": MAX_TRIPS, "while_limit": MAX_WHILE_TRIPS}
 
-_LOAD = isa.instruction("load", move, prices.thread_access)
-_STORE = replace(_LOAD, name="simt.store")
-_MOVE = isa.arithmetic("Move")
-_WIDEN = replace(_MOVE, name="simt.cast")
-#: A compiler's choice of registers does away with these.
-_FREE = (_MOVE, _WIDEN)
 _ALL_THREADS = Var("all threads")
 
 
@@ -97,15 +90,13 @@ class Threads:
 
     def run(self, thread: Var, inputs: dict[Var, Any], body: Block) -> None:
         indices = np.arange(self.count, dtype=np.uint32)
-        start = isa.instruction("launch", lambda out: move(out, indices), prices.thread_launch)
-        self.values[thread] = self.compute(thread, thread.dtype, start, known=indices)
+        self.values[thread] = self.compute(thread, thread.dtype, isa.launch(indices), known=indices)
         for var, value in inputs.items():
             if isinstance(value, View):
-                self.values[var] = self.compute(var, var.dtype, _MOVE, value)
+                self.values[var] = self.compute(var, var.dtype, isa.MOVE, value)
             else:
-                self.values[var] = np.asarray(self.core.uniform(value)).astype(DTYPES[var.dtype])[
-                    ()
-                ]
+                number = np.asarray(self.core.uniform(value))
+                self.values[var] = number.astype(DTYPES[var.dtype])[()]
         site = self.core.site
         self._block(body)
         self.core.site = site
@@ -113,9 +104,9 @@ class Threads:
     # What an operation's `lower` calls.
 
     def issue(self, instruction: Instruction, out: View, *sources: Any, turns: int = 0) -> None:
-        key = (instruction, 0 if instruction in _FREE else turns or self._warps)
+        key = (instruction, turns or self._warps)
         if key not in self._instructions:
-            self._instructions[key] = replace(instruction, warps=key[1])
+            self._instructions[key] = isa.issued(*key)
         operands = (self.view(each) if isinstance(each, Lanes) else each for each in sources)
         self.core.issue(self._instructions[key], out, *operands)
 
@@ -173,18 +164,18 @@ class Threads:
         if expr.buffer.space == Space.REGISTER:
             return self._read(expr.buffer)
         source, _ = self.access(Kind.READ, expr.buffer, expr.index)
-        return self.compute(owner or expr, expr.buffer.dtype, _LOAD, source)
+        return self.compute(owner or expr, expr.buffer.dtype, isa.LOAD, source)
 
     def _apply(self, owner: object, function: str, dtype: str, args: list[Any]) -> Any:
         instruction = isa.arithmetic(function)
         if function in ("FloorDiv", "FloorMod") and not isinstance(args[1], Lanes):
             if not args[1]:
                 raise ZeroDivisionError
-            if int(args[1]).bit_count() == 1:  # a shift or a mask
-                instruction = replace(instruction, price=prices.thread_arithmetic)
+            if int(args[1]).bit_count() == 1:
+                instruction = isa.by_power_of_two(function)
         if function == "Cast" and DTYPES[dtype].kind in "iu":
             source = getattr(args[0], "register", args[0]).dtype
-            instruction = instruction if is_float(DTYPES[str(source)]) else _WIDEN
+            instruction = instruction if is_float(DTYPES[str(source)]) else isa.INTEGER_CAST
         varying = [arg for arg in args if isinstance(arg, Lanes)]
         known = None
         if all(arg.known is not None for arg in varying):
@@ -214,7 +205,7 @@ class Threads:
                 case Store():
                     value = self.evaluate(stmt.value)
                     out, _ = self.access(Kind.WRITE, stmt.buffer, stmt.index)
-                    self.issue(_STORE, out, value)
+                    self.issue(isa.STORE, out, value)
                 case Op():
                     stmt.lower(self, *stmt.operands)
                 case If():
@@ -233,7 +224,7 @@ class Threads:
             self._mask = mask
             #: The threads that execute the present statement.
             self.active = np.flatnonzero(mask)
-            self._warps = len(np.unique(self.active // WARP))
+            self._warps = len(np.unique(self.active // WARP_THREADS))
             self._views: dict[Buffer, View] = {}
 
     def _where(self, value: Any) -> Array:
@@ -286,7 +277,9 @@ class Threads:
             return self._mask & (trip < extents)
 
         if extents.max() > MAX_TRIPS:
-            self._too_long(loop, f"A thread would pass through it {extents.max():,} times")
+            raise EndlessLoopError.of(
+                "thread-loop-too-long", loop.site, passes=int(extents.max()), **_LIMITS
+            )
         self._loop(loop, staying, MAX_TRIPS)
 
     def _loop(self, loop: For | While, staying: Callable[[int], Array], limit: int) -> None:
@@ -296,22 +289,15 @@ class Threads:
         while (running := staying(trip)).any():
             trip, self._trips = trip + 1, self._trips + 1
             if trip > limit or self._trips > MAX_TRIPS:
-                first = np.flatnonzero(running)[0]
-                self._too_long(loop, f"Thread {first} is still in it after {trip - 1:,} passes")
+                first = int(np.flatnonzero(running)[0])
+                raise EndlessLoopError.of(
+                    "thread-loop-endless", loop.site, thread=first, passes=trip - 1, **_LIMITS
+                )
             self._activate(running)
             self._block(loop.body)
             self._activate(running & ~self._broken[-1])
         self._broken.pop()
         self._activate(entering)
-
-    def _too_long(self, loop: For | While, finding: str) -> None:
-        raise EndlessLoopError(
-            "a loop in a SIMT function does not end, or is too long to run.",
-            [loop.site],
-            f"{finding}. The virtual core allows {MAX_TRIPS:,} passes in one launch, and "
-            f"{MAX_WHILE_TRIPS:,} through one while loop.",
-            "check its bounds and its condition, or share the work among more threads.",
-        )
 
     # Variables.
 
@@ -325,7 +311,7 @@ class Threads:
         variable = self._variables[key]
         own = Lanes(variable.register)
         if condition is None:
-            self.issue(_MOVE, self.view(own), value)
+            self.issue(isa.MOVE, self.view(own), value)
         else:
             self.issue(isa.arithmetic("Select"), self.view(own), condition, value, own)
         known = condition is None and getattr(value, "known", value) is not None
@@ -338,11 +324,12 @@ class Threads:
         variable = self._variables.get(key)
         unset = self.active if variable is None else self.active[~variable.assigned[self.active]]
         if variable is None or len(unset):
-            raise UninitializedError(
-                f"{key.name} has no value in thread {unset[0]}.",
-                [self.core.site],
-                f"Of the threads that reach this line, {len(unset):,} skipped every assignment.",
-                f"give {key.name} a value before the branch or loop.",
+            raise UninitializedError.of(
+                "thread-variable-unset",
+                self.core.site,
+                name=key.name,
+                thread=unset[0],
+                count=len(unset),
             )
         known = variable.known[self.active].all()
         return Lanes(variable.register, variable.values.copy() if known else None)
@@ -351,23 +338,25 @@ class Threads:
         shape = self._memory[formal].shape
         stray = np.flatnonzero((indices[axis] < 0) | (indices[axis] >= shape[axis]))
         asked = ", ".join(str(each[stray[0]]) for each in indices)
-        return OutOfBoundsError(
-            f"a thread's index lies outside {formal.name}.",
-            [self.core.site],
-            f"{formal.name} has shape {shape}, but thread {self.active[stray[0]]} asks for "
-            f"{formal.name}[{asked}]. Of the {len(self.active):,} threads on this line, "
-            f"{len(stray):,} would go outside.",
-            f"launch fewer threads, or guard the line, as in `if index < {shape[axis]}:`.",
+        return OutOfBoundsError.of(
+            "thread-index-outside",
+            self.core.site,
+            name=formal.name,
+            shape=shape,
+            thread=self.active[stray[0]],
+            asked=asked,
+            active=len(self.active),
+            count=len(stray),
+            length=shape[axis],
         )
 
     def synchronise(self) -> None:
         if len(self.active) < self.count:
-            raise KernelSourceError(
-                "not every thread reaches this barrier.",
-                [self.core.site],
-                f"Thread {np.flatnonzero(~self._mask)[0]} has returned, with "
-                f"{self.count - len(self.active):,} in all, so the others would wait for ever.",
-                "let idle threads skip their work with `if`, and go on to the barrier.",
+            raise KernelSourceError.of(
+                "barrier-not-reached",
+                self.core.site,
+                thread=np.flatnonzero(~self._mask)[0],
+                count=self.count - len(self.active),
             )
         self.check.barrier()
         self.compute(_ALL_THREADS, "bool", isa.BARRIER)

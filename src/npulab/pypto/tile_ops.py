@@ -6,25 +6,24 @@ from typing import Any
 
 import numpy as np
 
+from npulab.diagnostics.catalogue import Text
 from npulab.ir.dtypes import DTYPES
 from npulab.ir.hardware import Pipe
 from npulab.ir.steps import Instruction, View
 from npulab.ir.tiles import Tile
-from npulab.isa import arithmetic, moves, prices
-from npulab.isa.numerics import lanewise
+from npulab.isa import arithmetic, moves
+from npulab.isa.chips import A950
 from npulab.isa.reductions import REDUCTIONS
 from npulab.pypto.builder import outside_threads, refuse
 from npulab.pypto.declarations import FillPadMode, RoundMode, TilePad
-from npulab.pypto.numbers import convert, describe, is_float
-from npulab.pypto.tiles import TileValue, as_tile, emit_op, strides_of, window
+from npulab.pypto.emitting import emit_op
+from npulab.pypto.numbers import all_of, convert, describe, is_float
+from npulab.pypto.slots import strides_of, window
+from npulab.pypto.tiles import TileValue, as_tile
 from npulab.runtime.naming import named
 from npulab.runtime.unroll import Unroller
 
 Operation = Callable[..., None]
-
-
-def _simple(name: str, function: Callable[..., Any]) -> Instruction:
-    return Instruction(name, Pipe.V, lanewise(function), prices.simple)
 
 
 _BINARY = {
@@ -35,15 +34,17 @@ _BINARY = {
     "max": arithmetic.MAX,
     "min": arithmetic.MIN,
 }
-_MUL_ADD = _simple("MulAdd", lambda a, b, c: a.astype(np.float64) * b + c)
 
 
 def _tiles(name: str, *operands: Any, same_dtype: bool = True) -> list[TileValue]:
     outside_threads(name)
-    tiles = [as_tile(each, f"argument {i + 1} of pl.{name}") for i, each in enumerate(operands)]
+    tiles = [
+        as_tile(each, Text("what.numbered-argument", number=i + 1, name=name))
+        for i, each in enumerate(operands)
+    ]
     if same_dtype and len({tile.dtype for tile in tiles}) > 1:
-        kinds = " and ".join(dict.fromkeys(str(tile.dtype) for tile in tiles))
-        refuse(f"pl.{name} got tiles of {kinds}.", "convert one with pl.cast first.")
+        kinds = all_of(dict.fromkeys(str(tile.dtype) for tile in tiles))
+        refuse("tile-dtypes-differ", name=name, kinds=kinds)
     return tiles
 
 
@@ -52,14 +53,11 @@ def _elementwise(name: str, instruction: Instruction, out: Any, *sources: Any) -
     first = 0 if instruction is moves.DUPLICATE else 1
     given = [*sources[:first], *(each for each in sources[first:] if isinstance(each, TileValue))]
     out, *tiles = _tiles(name, out, *given)
-    if instruction.price is prices.special and name != "div" and not is_float(out.dtype):
-        refuse(f"pl.{name} takes floats, not {out.dtype}.", "convert the tile with pl.cast.")
+    if out.dtype not in instruction.types_on(A950):
+        refuse("tile-needs-floats", name=name, dtype=out.dtype)
     for tile in tiles:
         if any(n == 1 < most for n, most in zip(tile.shape, out.shape, strict=True)):
-            refuse(
-                f"pl.{name} does not broadcast {describe(tile)} over {describe(out)}.",
-                "use pl.expand_sub, pl.expand_div or their kin for one value a row.",
-            )
+            refuse("no-broadcast", name=name, tile=describe(tile), out=describe(out))
     if len(tiles) < len(sources) and first:
         instruction = arithmetic.with_scalar(instruction)
     operands = [
@@ -92,23 +90,21 @@ def _binary(name: str, instruction: Instruction) -> Operation:
 
 def _axis(dim: Any) -> int:
     if dim not in (0, 1):
-        refuse(f"dim is {describe(dim)}.", "use dim=0 for one value a row, or 1 for one a column.")
+        refuse("no-such-dim", dim=describe(dim))
     return -1 if dim == 0 else -2
 
 
 def _check_statistic(name: str, statistic: TileValue, tile: TileValue, axis: int) -> None:
     kept = 0 if axis == -1 else 1
     if statistic.shape[kept] < tile.shape[kept]:
-        line, wanted = ("row", [tile.shape[0], 1]) if axis == -1 else ("column", [1, tile.shape[1]])
-        refuse(
-            f"pl.{name} with dim={-1 - axis} needs one value for each {line} of {describe(tile)}, "
-            f"but got {describe(statistic)}.",
-            f"pass a tile of shape {wanted}. Here dim=0 works along each row, unlike in torch.",
-        )
+        fields = {"name": name, "tile": describe(tile), "given": describe(statistic)}
+        if axis == -1:
+            refuse("one-value-a-row", rows=tile.shape[0], **fields)
+        refuse("one-value-a-column", columns=tile.shape[1], **fields)
 
 
 def _reduce(name: str, kind: str, out: Any, src: Any, tmp: Any, dim: Any) -> None:
-    out, src, tmp = *_tiles(name, out, src), as_tile(tmp, f"pl.{name}'s scratch")
+    out, src, tmp = *_tiles(name, out, src), as_tile(tmp, Text("what.scratch", name=name))
     axis = _axis(dim)
     _check_statistic(name, out, src, axis)
 
@@ -160,7 +156,7 @@ def cast(out: Any, src: Any, *, mode: RoundMode = RoundMode.CAST_ROUND) -> None:
     """Convert to the dtype of `out`. The default mode rounds ties away from zero."""
     out, src = _tiles("cast", out, src, same_dtype=False)
     if not isinstance(mode, RoundMode):
-        refuse(f"the mode is {describe(mode)}.", "use one such as pl.RoundMode.CAST_RINT.")
+        refuse("no-such-round-mode", mode=describe(mode))
     emit_op("cast", Pipe.V, partial(_lower_elementwise, arithmetic.CAST), out, src, mode.name)
 
 
@@ -178,32 +174,32 @@ def fillpad(out: Any, src: Any, *, mode: FillPadMode = FillPadMode.NORMAL) -> No
     )
     pads = {TilePad.zero: 0, TilePad.min: limits[0], TilePad.max: limits[1]}
     if out.type.pad not in pads:
-        refuse("the destination has no pad value.", "give its TileType pad=pl.TilePad.min or zero.")
+        refuse("no-pad-value")
     pad = dtype.type(pads[out.type.pad])
 
     def lower(core: Unroller, result: Tile, source: Tile) -> None:
         (rows, columns), (height, width) = source.extent, result.shape
         strides = strides_of(result.buffer, result.shape)
         core.issue(moves.COPY, window(result, source.extent), window(source))
-        # The hardware masks the lanes before a row's tail, so the tail need not start on a block.
-        core.issue(_PAD, result.view((rows, width - columns), strides, columns * strides[1]), pad)
-        core.issue(_PAD, result.view((height - rows, width), strides, rows * strides[0]), pad)
+        core.issue(
+            moves.FILL_PAD, result.view((rows, width - columns), strides, columns * strides[1]), pad
+        )
+        core.issue(
+            moves.FILL_PAD, result.view((height - rows, width), strides, rows * strides[0]), pad
+        )
 
     emit_op("fillpad", Pipe.V, lower, out, src)
 
 
-_PAD = Instruction("FillPad", Pipe.V, moves.DUPLICATE.compute, prices.reduce, writes_elements=True)
-
-
 def _fused(name: str, doc: str, order: Sequence[int]) -> Operation:
     def operation(out: Any, lhs: Any, rhs: Any) -> None:
-        _elementwise(name, _MUL_ADD, out, *((out, lhs, rhs)[index] for index in order))
+        _elementwise(name, arithmetic.MUL_ADD, out, *((out, lhs, rhs)[index] for index in order))
 
     return named(operation, name, doc)
 
 
 OPERATIONS: dict[str, Operation] = {
-    "neg": _unary("neg", _simple("Neg", np.negative)),
+    "neg": _unary("neg", arithmetic.NEG),
     "abs": _unary("abs", arithmetic.ABS),
     "exp": _unary("exp", arithmetic.EXP),
     "log": _unary("log", arithmetic.LN),
@@ -213,11 +209,11 @@ OPERATIONS: dict[str, Operation] = {
     "relu": _unary("relu", arithmetic.RELU),
     "move": _unary("move", moves.COPY),
     **{name: _binary(name, _BINARY[name]) for name in ("add", "sub", "mul", "div")},
-    "and_": _binary("and_", _simple("And", np.bitwise_and)),
-    "shl": _binary("shl", _simple("ShiftLeft", np.left_shift)),
-    "shr": _binary("shr", _simple("ShiftRight", np.right_shift)),
-    "add_relu": _binary("add_relu", _simple("AddRelu", lambda a, b: np.maximum(a + b, 0))),
-    "sub_relu": _binary("sub_relu", _simple("SubRelu", lambda a, b: np.maximum(a - b, 0))),
+    "and_": _binary("and_", arithmetic.AND),
+    "shl": _binary("shl", arithmetic.SHIFT_LEFT),
+    "shr": _binary("shr", arithmetic.SHIFT_RIGHT),
+    "add_relu": _binary("add_relu", arithmetic.ADD_RELU),
+    "sub_relu": _binary("sub_relu", arithmetic.SUB_RELU),
     "axpy": _fused("axpy", "`out += lhs * rhs`, where `rhs` is a number.", (1, 2, 0)),
     "mul_add_dst": _fused("mul_add_dst", "`out += lhs * rhs`.", (1, 2, 0)),
     "fused_mul_add": _fused("fused_mul_add", "`out = lhs * out + rhs`.", (1, 0, 2)),

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from npulab.ir.dtypes import Array
-from npulab.ir.hardware import Pipe
+from npulab.ir.dtypes import Array, is_float
+from npulab.ir.hardware import Pipe, Space
 from npulab.ir.steps import Instruction, Price, spread_lanewise
 from npulab.isa import numerics, prices, scalars
 from npulab.isa.modes import modes
 from npulab.isa.numerics import lanewise, move, narrow, widen
+from npulab.isa.prices import WARP_THREADS
+from npulab.isa.types import A950_FLOATS, ALL_FLOATS, FLOATS, on_950
 
-WARP = 32
-
-#: The `pl.simt` functions of floats that NumPy has under the same name.
+#: The functions of floats that NumPy has under the same name.
 _AS_IN_NUMPY = "exp2 expm1 log log2 log10 log1p sqrt cbrt sin cos tan sinh cosh tanh"
 SPECIAL_FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in _AS_IN_NUMPY.split()},
@@ -33,7 +33,7 @@ SIMPLE_FUNCTIONS: dict[str, Any] = {
     **{name: getattr(np, name) for name in ("floor", "ceil", "trunc", "rint", "copysign")},
     **{name: getattr(np, name) for name in ("isnan", "isinf", "isfinite", "signbit")},
     "round": lambda x: np.copysign(np.floor(np.abs(x.astype(np.float64)) + 0.5), x),
-    "fma": lambda a, b, c: a.astype(np.float64) * b + c,
+    "fma": numerics.fused_multiply_add,
     "abs": np.abs,
     # Of a NaN and a number, max and min give the number.
     "max": np.fmax,
@@ -42,17 +42,19 @@ SIMPLE_FUNCTIONS: dict[str, Any] = {
     "min_nan": np.minimum,
 }
 _OPERATORS = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
+_OF_FLOATS = {*SPECIAL_FUNCTIONS, *SIMPLE_FUNCTIONS} - {"abs", "max", "min"}
+WARP_REDUCTION_TYPES = ("int32", "uint32", "int64", *FLOATS)
 _DIVISIONS = ("Div", "FloorDiv", "FloorMod")
 
 
 def _convert(out: Array, source: Any, mode: str = "CAST_NONE") -> None:
     """Without a rounding mode, as C converts: floats to the nearest, and to integers towards 0."""
     source = np.asarray(source)
-    if out.dtype == bool or not (numerics.is_float(out.dtype) or numerics.is_float(source.dtype)):
+    if out.dtype == bool or not (is_float(out.dtype) or is_float(source.dtype)):
         move(out, source)
     elif mode != "CAST_NONE":
         numerics.cast(out, source, mode)
-    elif numerics.is_float(out.dtype):
+    elif is_float(out.dtype):
         narrow(out, widen(source))
     else:
         numerics.cast(out, source, "CAST_TRUNC")
@@ -64,7 +66,7 @@ def _bitcast(out: Array, source: Any) -> None:
 
 @cache
 def arithmetic(function: str) -> Instruction:
-    """By the name of an operator in a `Program`, or of a `pl.simt` function."""
+    """By the name of an operator in a `Program`, or of one of the functions above."""
     compute: Callable[..., None]
     if function in ("Cast", "Move"):
         compute = _convert
@@ -74,16 +76,42 @@ def arithmetic(function: str) -> Instruction:
         known = {**scalars.FUNCTIONS, **_OPERATORS, **SIMPLE_FUNCTIONS, **SPECIAL_FUNCTIONS}
         compute = lanewise(known[function])
     special = function in SPECIAL_FUNCTIONS or function in _DIVISIONS
-    return instruction(
-        function, compute, prices.thread_special if special else prices.thread_arithmetic
-    )
+    price = prices.thread_special if special else prices.thread_arithmetic
+    types = A950_FLOATS if function in _OF_FLOATS else {}
+    return _instruction(function, compute, price, types=types)
 
 
-def instruction(name: str, compute: Any, work: Price, **traits: Any) -> Instruction:
-    return Instruction(f"simt.{name.lower()}", Pipe.V, compute, work, **traits)
+@cache
+def by_power_of_two(function: str) -> Instruction:
+    """An integer division or remainder that is only a shift or a mask."""
+    return replace(arithmetic(function), price=prices.thread_arithmetic)
 
 
-BARRIER = instruction("syncthreads", lambda out: None, prices.thread_access)
+def _instruction(name: str, compute: Any, price: Price, **traits: Any) -> Instruction:
+    return Instruction(f"simt.{name.lower()}", Pipe.V, compute, price, **traits)
+
+
+BARRIER = _instruction("syncthreads", lambda out: None, prices.thread_access)
+LOAD = _instruction("load", move, prices.thread_access)
+STORE = _instruction("store", move, prices.thread_access)
+MOVE = arithmetic("Move")
+#: From one integer type to another.
+INTEGER_CAST = replace(MOVE, name="simt.cast")
+
+
+def issued(instruction: Instruction, warps: int) -> Instruction:
+    """As that many warps issue it. A compiler's choice of registers does away with moves."""
+    return replace(instruction, warps=0 if instruction in (MOVE, INTEGER_CAST) else warps)
+
+
+def launch(indices: Array) -> Instruction:
+    """Starts the threads, and gives each its index."""
+    return _instruction("launch", lambda out: move(out, indices), prices.thread_launch)
+
+
+def shuffle(name: str) -> Instruction:
+    """Its source lists, for each thread, the element of the thread that gives to it."""
+    return _instruction(name, move, prices.thread_exchange)
 
 
 def select_by(condition: Array) -> Instruction:
@@ -95,29 +123,30 @@ def select_by(condition: Array) -> Instruction:
 
 def warp_reduction(kind: str, threads: Array) -> Instruction:
     """Each active thread gets the result over the active threads of its warp."""
-    n_lanes = (int(threads[-1]) // WARP + 1) * WARP
+    n_lanes = (int(threads[-1]) // WARP_THREADS + 1) * WARP_THREADS
     whole = len(threads) == n_lanes
 
     def by_warp(values: Array, filler: Any) -> Array:
         if not whole:
             values, given = np.full((len(values), n_lanes), filler, values.dtype), values
             values[:, threads] = given
-        return values.reshape(len(values), -1, WARP)
+        return values.reshape(len(values), -1, WARP_THREADS)
 
     def compute(out: Array, values: Array) -> None:
         if kind == "add":
             results = numerics.tree_sum(by_warp(values, 0))[..., 0]
         else:
             filler = np.nan
-            if not numerics.is_float(values.dtype):
+            if not is_float(values.dtype):
                 filler = getattr(np.iinfo(values.dtype), "min" if kind == "max" else "max")
             results = SIMPLE_FUNCTIONS[kind].reduce(by_warp(values, filler), -1)
-        move(out, results[:, threads // WARP])
+        move(out, results[:, threads // WARP_THREADS])
 
     def spread(marks: list[Any], values: list[Any]) -> Any:
-        return by_warp(marks[0], 0).max(-1)[:, threads // WARP]
+        return by_warp(marks[0], 0).max(-1)[:, threads // WARP_THREADS]
 
-    return instruction(f"warp_reduce_{kind}", compute, prices.thread_exchange, spread=spread)
+    name, types = f"warp_reduce_{kind}", on_950(*WARP_REDUCTION_TYPES)
+    return _instruction(name, compute, prices.thread_exchange, spread=spread, types=types)
 
 
 #: By name: the new value of an element, from its old value and the thread's operands.
@@ -136,6 +165,14 @@ ATOMICS: dict[str, Callable[..., Any]] = {
 }
 
 
+def atomic_types(name: str, space: Space) -> tuple[str, ...]:
+    """The dtypes of the elements that an atomic can update in this memory."""
+    integers = ("int32", "uint32", "int64", "uint64") if space == Space.GM else ("int32", "uint32")
+    if name in ("add", "max", "min"):
+        return (*integers, *ALL_FLOATS)
+    return (*integers, "float32") if name in ("sub", "exch", "cas") else integers
+
+
 class Queues:
     """The threads of one atomic instruction, queued at their elements in an order from the seed."""
 
@@ -147,21 +184,27 @@ class Queues:
         self._place[order] = np.arange(len(order)) - np.repeat(lengths.cumsum() - lengths, lengths)
         self._end = lengths[self._queue]
         self._shape = (len(lengths), int(lengths.max()) + 1)
-        crowds = np.zeros((int(threads[-1]) // WARP + 1, len(lengths)), np.int64)
-        np.add.at(crowds, (threads // WARP, self._queue), 1)
+        crowds = np.zeros((int(threads[-1]) // WARP_THREADS + 1, len(lengths)), np.int64)
+        np.add.at(crowds, (threads // WARP_THREADS, self._queue), 1)
         #: A warp's threads at different elements go together; those at one element take turns.
         self.turns = int(crowds.max(1).sum())
 
-    def update(self, name: str, shared: bool) -> Instruction:
+    def update(self, name: str, space: Space) -> Instruction:
         """Leaves each element as it is after its whole queue."""
         compute = partial(self._compute, ATOMICS[name], self._end)
-        work = prices.thread_access
-        return instruction(f"atomic_{name}", compute, work, spread=self._spread, atomic=shared)
+        return _instruction(
+            f"atomic_{name}",
+            compute,
+            prices.thread_access,
+            spread=self._spread,
+            atomic=space == Space.GM,
+            types=on_950(*atomic_types(name, space)),
+        )
 
     def fetch(self, name: str) -> Instruction:
         """Gives each thread the value that its element has when its turn comes."""
         compute = partial(self._compute, ATOMICS[name], self._place)
-        return instruction("atomic_result", compute, prices.thread_arithmetic, spread=self._spread)
+        return _instruction("atomic_result", compute, prices.thread_arithmetic, spread=self._spread)
 
     def _compute(self, combine: Any, turn: Array, out: Array, old: Array, *operands: Any) -> None:
         tables = [self._table(old, operand) for operand in operands]
