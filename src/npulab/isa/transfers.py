@@ -1,9 +1,11 @@
 """The instructions that move data between global memory and UB."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from npulab.ir.dtypes import Array
 from npulab.ir.hardware import Pipe
 from npulab.ir.steps import Instruction
 from npulab.isa import prices
@@ -12,6 +14,16 @@ from npulab.isa.types import NUMBERS, on_a2
 
 LOAD = Instruction("DataCopyPad", Pipe.MTE2, move, prices.load)
 STORE = Instruction("DataCopyPad", Pipe.MTE3, move, prices.store)
+
+
+def _load_and_pad(out: Array, source: Array, pad: Any) -> None:
+    length = source.shape[-1]
+    out[..., :length] = source
+    out[..., length:] = np.reshape(pad, (-1, 1, 1))
+
+
+#: Its bursts are longer in UB, and its second source fills the rest of each.
+PADDED_LOAD = replace(LOAD, compute=_load_and_pad)
 
 
 def _atomic_store(function: np.ufunc) -> Instruction:
@@ -26,6 +38,8 @@ ATOMIC_STORES = {
     "max": _atomic_store(np.maximum),
     "min": _atomic_store(np.minimum),
 }
+#: What a core can be set to do with its stores. It holds the position of one.
+STORE_MODES = ("none", *ATOMIC_STORES)
 ATOMIC_ADD = replace(
     ATOMIC_STORES["add"], name="AtomicAdd", types=on_a2(*NUMBERS, "bfloat16", "int8")
 )

@@ -6,17 +6,18 @@ from typing import Any
 
 import tilelang
 from tilelang.jit import JITImpl, _merge_func_compile_args
-from tvm import tirx
 
 from npulab.diagnostics.errors import KernelError, KernelSourceError, UnsupportedError
 from npulab.isa.chips import A950
-from npulab.native.lowering import lower
-from npulab.native.placement import Placer
-from npulab.native.translate import Translator
+from npulab.native import simd, transfers, vector_function
 from npulab.runtime.kernel import Kernel
 from npulab.tir.failures import def_line, explain, failing_line
+from npulab.tir.lowering import is_kernel, lower
+from npulab.tir.placement import Placer
+from npulab.tir.translate import Dialect, Translator
 
 _TARGET = "ascend"
+_DIALECT = Dialect(simd.INSTRUCTIONS, vector_function.operation, transfers.load, transfers.store)
 
 
 class NativeKernel(Kernel):
@@ -44,16 +45,13 @@ def compile(
     compile_flags: Sequence[str] | str | None = None,
 ) -> NativeKernel:
     """Lower a `T.prim_func` for the 950. The options about the host's compiler do nothing here."""
-    if not isinstance(func, tirx.PrimFunc):
-        raise KernelSourceError(
-            f"there is no kernel to compile, only a {type(func).__name__}.",
-            next_step="pass a function under @T.prim_func, with T from tilelang.ascend.language.",
-        )
+    if not is_kernel(func):
+        raise KernelSourceError.of("native-nothing-to-compile", kind=type(func).__name__)
     _check_target(target)
     out_idx, settings, _ = _merge_func_compile_args(func, out_idx, pass_configs, None)
     lowered = lower(func, settings or {})
     placer = Placer(lowered)
-    program = Translator(lowered, placer).program(func, A950)
+    program = Translator(lowered, placer, _DIALECT).program(func, A950)
     return NativeKernel(lowered.source, program, placer.layout, out_idx, faults=placer.faults())
 
 
@@ -97,6 +95,4 @@ class _Jitted(JITImpl):  # type: ignore[misc]
 def _check_target(target: Any) -> None:
     name = target["kind"] if isinstance(target, dict) else getattr(target, "kind", target)
     if name is not None and str(getattr(name, "name", name)) not in ("auto", _TARGET):
-        raise UnsupportedError(
-            f"the native dialect has no target {target!r}.", next_step='use target="ascend".'
-        )
+        raise UnsupportedError.of("native-no-such-target", target=target)

@@ -3,24 +3,25 @@
 A register is a view whose last axis is its lanes, with one axis in front for each of those loops.
 """
 
-from collections.abc import Callable
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from npulab.diagnostics.catalogue import Text
 from npulab.diagnostics.errors import UnsupportedError
 from npulab.diagnostics.places import Site
-from npulab.ir.chip import REPEAT_BYTES
-from npulab.ir.dtypes import Array
-from npulab.ir.hardware import Pipe, Space
+from npulab.ir.hardware import Space
 from npulab.ir.layout import Layout
 from npulab.ir.program import Buffer
-from npulab.ir.steps import Instruction, Step, View, spread_lanewise
-from npulab.isa import prices
-from npulab.isa.chips import A950
-from npulab.native.accesses import BARRIERS, QUEUES, Access
+from npulab.ir.steps import Instruction, Step, View
+from npulab.isa.registers.barriers import BARRIERS, MEM_BAR, QUEUES
+from npulab.isa.registers.forms import lanes_of, scan
+from npulab.isa.registers.masks import Gate, KnownMask, masked
+from npulab.isa.registers.moves import constant
+from npulab.sanitizer.registers import Access
 
 
 class Pointer(NamedTuple):
@@ -29,29 +30,11 @@ class Pointer(NamedTuple):
     offset: Any
 
 
-@dataclass(frozen=True, eq=False)
-class KnownMask:
-    """A mask that no data went into: one bit for each byte of a register."""
-
-    bits: Array
-
-
 class Split(Exception):
     """A loop's passes cannot all run as one: only the first `count`, or if that is 0, none."""
 
     def __init__(self, axis: int, count: int = 0) -> None:
         self.axis, self.count = axis, count
-
-
-def instruction(
-    name: str,
-    compute: Callable[..., None],
-    spread: Callable[..., Any] = spread_lanewise,
-    simple: int = 1,
-    special: int = 0,
-) -> Instruction:
-    """It costs `simple` one-cycle instructions, and `special` at the rate of exp and div."""
-    return Instruction(name, Pipe.V, compute, prices.passes(simple, special), spread)
 
 
 @dataclass
@@ -79,7 +62,7 @@ class Issuer:
 
     def issue(self, what: Instruction, dtype: np.dtype[Any], *sources: Any) -> View:
         """Issue an instruction whose result is a new register."""
-        shape = (*self.axes, REPEAT_BYTES // dtype.itemsize)
+        shape = (*self.axes, lanes_of(dtype))
         key = (len(self.issued), shape, dtype, self.result_name)
         if key not in self._pool:
             name = self.result_name or f"v{len(self.issued)}"
@@ -89,10 +72,25 @@ class Issuer:
         strides = tuple(prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape)))
         out = View(self._pool[key], 0, shape, strides, dtype)
         positions = [i for i, source in enumerate(sources) if source is self.carried]
-        step = Step(_scan(what, positions) if positions else what, out, sources, self.site)
+        step = Step(scan(what, positions) if positions else what, out, sources, self.site)
         self.issued.append(step)
         self._fed_by[out.buffer] = self._feeding(step)
         return out
+
+    def issue_masked(
+        self,
+        plain: Instruction,
+        dtype: np.dtype[Any],
+        sources: Any,
+        mask: Any,
+        kept: View | None = None,
+    ) -> View:
+        """Issue an instruction whose inactive lanes become zero, or take the lanes of `kept`."""
+        gate = Gate(mask, dtype.itemsize)
+        if gate.is_open:
+            return self.issue(plain, dtype, *sources)
+        inactive = kept or dtype.type(0)
+        return self.issue(masked(plain, gate), dtype, *sources, inactive, *gate.sources)
 
     def load(self, what: Instruction, source: View, queue: str, alignment: int) -> View:
         out = self.issue(what, source.dtype, source)
@@ -108,15 +106,13 @@ class Issuer:
 
     def barrier(self, kind: str) -> None:
         if kind not in BARRIERS:
-            raise self.unsupported(f"a mem_bar of kind {kind!r}", BARRIERS)
+            raise self.unsupported(Text("simd.barrier-kind", kind=kind), BARRIERS)
         first, then = BARRIERS[kind]
         for source in first:
             for target in then:
                 self.order.awaited[target] |= self.order.issued[source]
-        # Not a Sync: each pass waits for its own stores, though the passes here run as one.
-        drain = instruction("mem_bar", lambda out: None, simple=round(A950.costs.vector_latency))
         self.result_name = kind
-        self.issue(drain, np.dtype(bool))
+        self.issue(MEM_BAR, np.dtype(bool))
 
     def memory(self, pointer: Pointer, count: int, dtype: np.dtype[Any]) -> View:
         """`count` elements from a pointer, which must move on evenly from pass to pass."""
@@ -149,8 +145,7 @@ class Issuer:
             known = value.bits
         elif (known := np.asarray(value).astype(dtype)[..., None]).size == 1:
             return known.flat[0]
-        held = instruction("(scalar unit)", lambda out: np.copyto(out, known), simple=0)
-        return self.issue(held, dtype)
+        return self.issue(constant(known), dtype)
 
     def fitted(self, value: Any) -> Any:
         """A value from outside some of the loops, with their axes added."""
@@ -179,17 +174,13 @@ class Issuer:
         strides = (*value.strides[:depth], value.strides[-1])
         return View(value.buffer, offset, (*self.axes, value.shape[-1]), strides, value.dtype)
 
-    def unsupported(self, what: str, choices: Any = ()) -> UnsupportedError:
-        next_step = f"use one of {', '.join(choices)}." if choices else "see docs/native.md."
-        return UnsupportedError(
-            f"the virtual core does not support {what}.", [self.site], next_step=next_step
-        )
+    def unsupported(self, what: Text, choices: Collection[str] = ()) -> UnsupportedError:
+        code = "simd-choice-unsupported" if choices else "simd-unsupported"
+        return UnsupportedError.of(code, self.site, what=what, known=", ".join(choices))
 
     def _known(self, value: Any) -> Any:
         if isinstance(value, View):
-            raise self.unsupported(
-                "an address, a branch or a mask in T.SimdVF that is read from UB"
-            )
+            raise self.unsupported(Text("simd.steered-from-ub"))
         return value
 
     def _feeding(self, step: Step) -> int:
@@ -206,29 +197,3 @@ class Issuer:
         self.accesses.append(Access(queue, view, placement, self.site, alignment, after))
         self.order.issued[queue] |= finished
         return finished
-
-
-def _scan(one_pass: Instruction, positions: list[int]) -> Instruction:
-    """The instruction, pass after pass of the innermost loop, each taking the result before."""
-
-    def at(operands: Any, index: int, earlier: Any = None) -> list[Any]:
-        now = [each[..., index, :] if isinstance(each, np.ndarray) else each for each in operands]
-        for position in positions if earlier is not None else ():
-            now[position] = earlier
-        return now
-
-    def compute(out: Array, *sources: Any) -> None:
-        earlier = None
-        for index in range(out.shape[-2]):
-            result = out[..., index, :]
-            one_pass.compute(result, *at(sources, index, earlier))
-            earlier = result
-
-    def spread(marks: list[Any], values: list[Any]) -> Any:
-        out, earlier = np.empty_like(marks[positions[0]]), None
-        for index in range(out.shape[-2]):
-            out[..., index, :] = one_pass.spread(at(marks, index, earlier), at(values, index))
-            earlier = out[..., index, :]
-        return out
-
-    return replace(one_pass, compute=compute, spread=spread)

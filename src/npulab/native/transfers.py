@@ -3,22 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from npulab.diagnostics.errors import MisalignedError, fault
 from npulab.ir.chip import BLOCK_BYTES
-from npulab.ir.dtypes import DTYPES, Array
+from npulab.ir.dtypes import DTYPES
 from npulab.ir.hardware import Space
-from npulab.ir.program import Buffer
 from npulab.ir.steps import View
-from npulab.isa.transfers import ATOMIC_STORES, LOAD, STORE
+from npulab.isa.transfers import ATOMIC_STORES, LOAD, PADDED_LOAD, STORE, STORE_MODES
 from npulab.runtime.unroll import Unroller
 
 #: A store's instruction, by the number that `T.set_atomic` leaves in the core.
-ATOMIC_MODES = ("none", "add", "max", "min")
-
-
-_STORES = (STORE, *(ATOMIC_STORES[mode] for mode in ATOMIC_MODES[1:]))
+_STORES = (STORE, *(ATOMIC_STORES[mode] for mode in STORE_MODES[1:]))
 
 
 def load(core: Unroller, dtype: str, pad: Any, n_padded: int, *bursts: Any) -> None:
@@ -29,12 +23,8 @@ def load(core: Unroller, dtype: str, pad: Any, n_padded: int, *bursts: Any) -> N
         core.issue(LOAD, out, source)
         return
 
-    def compute(out: Array, source: Array, pad: Any) -> None:
-        out[..., :length] = source
-        out[..., length:] = np.reshape(pad, (-1, 1, 1))
-
     padded = replace(out, shape=(out.shape[0], length + n_padded))
-    core.issue(replace(LOAD, compute=compute), padded, source, pad)
+    core.issue(PADDED_LOAD, padded, source, pad)
 
 
 def store(core: Unroller, dtype: str, atomic_mode: Any, *bursts: Any) -> None:
@@ -50,16 +40,12 @@ def _views(core: Unroller, dtype: str, count: Any, length: Any, *sides: Any) -> 
         if buffer.space == Space.UB or isinstance(offset, View):
             offset = core.uniform(offset)
         if buffer.space == Space.UB and count > 1 and stride != length and stride % BLOCK_BYTES:
-            fault(_ragged_rows(core, buffer, stride))
+            multiple = BLOCK_BYTES // buffer.itemsize
+            fault(
+                MisalignedError.of(
+                    "rows-misaligned", core.site, name=buffer.name, stride=stride, multiple=multiple
+                )
+            )
         shape = (max(count, 0), max(length, 0) // size)
         views.append(View(buffer, offset, shape, (stride, size), DTYPES[dtype]))
     return views
-
-
-def _ragged_rows(core: Unroller, buffer: Buffer, stride: int) -> MisalignedError:
-    return MisalignedError(
-        f"the rows of {buffer.name} do not start on 32-byte blocks.",
-        [core.site],
-        f"They lie {stride:,} bytes apart. A copy can leave gaps only up to a whole block.",
-        f"pad its rows to a multiple of {BLOCK_BYTES // buffer.itemsize} elements.",
-    )

@@ -16,18 +16,21 @@ from typing import Any
 
 import numpy as np
 
+from npulab.diagnostics.catalogue import Text
 from npulab.diagnostics.errors import EndlessLoopError, UnsupportedError
+from npulab.diagnostics.places import Site
 from npulab.ir.dtypes import DTYPES
-from npulab.ir.hardware import Space
-from npulab.ir.program import Apply, Block, Buffer, For, If, Let, Load, Stmt, Store, Var, walk
+from npulab.ir.hardware import Pipe, Space
+from npulab.ir.program import Apply, Block, Buffer, For, If, Let, Load, Op, Stmt, Store, Var, walk
 from npulab.ir.steps import View
 from npulab.isa import scalars
-from npulab.native import accesses, moves
+from npulab.native import moves
 from npulab.native.issuer import Issuer, Pointer, Split
 from npulab.native.simd import ACCUMULATING, INSTRUCTIONS, on_scalars
 from npulab.runtime.unroll import Unroller
+from npulab.sanitizer.registers import check_order, check_place, depend_across
+from npulab.tir.translate import POINTER
 
-POINTER = "simd.pointer"
 #: The most passes that run as one, which bounds the memory for their registers.
 MAX_BATCH = 2048
 #: The most passes through the nested loops of one call. UB holds fewer than 1,000 registers.
@@ -52,15 +55,22 @@ class VectorFunction:
         astray = {
             each.view
             for each in issuer.accesses
-            if not accesses.check_place(each, self.pitches[each.view.buffer], core.layout.capacity)
+            if not check_place(each, self.pitches[each.view.buffer], core.layout.capacity)
         }
-        accesses.check_order(issuer.accesses)
+        check_order(issuer.accesses)
         for each in issuer.issued:
             if astray.isdisjoint((each.out, *each.reads)):
                 core.push(each)
 
 
-def hoisted(body: Block, outside: set[Buffer]) -> tuple[Block, dict[Var, Any]]:
+def operation(body: Block, outside: set[Buffer], pitches: dict[Buffer, int], site: Site) -> Op:
+    """The call of a vector function. `outside` has the buffers that it does not allocate itself."""
+    body, arguments = _hoisted(body, outside)
+    function = VectorFunction(body, tuple(arguments), pitches)
+    return Op("SimdVF", Pipe.V, function.lower, tuple(arguments.values()), site)
+
+
+def _hoisted(body: Block, outside: set[Buffer]) -> tuple[Block, dict[Var, Any]]:
     """Make parameters of the largest expressions that the caller can work out.
 
     Calls that differ in `t`, but not in `t % 2`, then have equal arguments, and are walked once.
@@ -94,11 +104,7 @@ def hoisted(body: Block, outside: set[Buffer]) -> tuple[Block, dict[Var, Any]]:
                 return replace(stmt, start=start, extent=extent, body=block(stmt.body))
             case If():
                 return If(lift(stmt.condition), block(stmt.body), block(stmt.otherwise), stmt.site)
-        raise UnsupportedError(
-            "the virtual core does not support this statement inside T.SimdVF.",
-            [stmt.site],
-            next_step="allocate the variables that it changes inside the vector function.",
-        )
+        raise UnsupportedError.of("simd-statement-unsupported", stmt.site)
 
     def block(statements: Block) -> Block:
         return tuple(map(statement, statements))
@@ -143,12 +149,8 @@ class _Walk:
         end, outer_trips = index + extent, self._trips
         self._trips *= max(extent, 1)
         if self._trips > MAX_TRIPS:
-            raise EndlessLoopError(
-                "a loop is too long to run.",
-                [loop.site],
-                f"One call of this vector function would pass through it {self._trips:,} times; "
-                f"the virtual core's limit is {MAX_TRIPS:,}.",
-                "check the loop's bounds: one pass handles a whole register.",
+            raise EndlessLoopError.of(
+                "simd-loop-too-long", loop.site, passes=self._trips, limit=MAX_TRIPS
             )
         axis = len(self._issuer.axes)
         most = limit = max(MAX_BATCH // prod(self._issuer.axes), 1)
@@ -179,7 +181,7 @@ class _Walk:
         self._values[loop.var] = np.arange(first, first + count).reshape(*[1] * len(axes), count)
         try:
             self.block(loop.body)
-            if accesses.depend_across(issuer.accesses[n_accesses:], len(axes)):
+            if depend_across(issuer.accesses[n_accesses:], len(axes)):
                 raise Split(len(axes))
         except Split:
             del issuer.issued[n_issued:], issuer.accesses[n_accesses:]
@@ -229,7 +231,7 @@ class _Walk:
         buffer = register[0]
         dtype, _, lanes = buffer.dtype.partition("x")
         if not lanes and dtype not in DTYPES:
-            raise self._issuer.unsupported(f"reading {buffer.name}, which points nowhere")
+            raise self._issuer.unsupported(Text("simd.unset-pointer", name=buffer.name))
         blank = Buffer(buffer.name, (int(lanes or 1),), dtype, Space.REGISTER, buffer.site)
         return self._issuer.fitted(
             View(blank, 0, blank.fixed_shape, (blank.itemsize,), DTYPES[dtype])

@@ -1,12 +1,14 @@
 """The compiler's device function, as a `Program`. Each vector function becomes one operation."""
 
+from collections.abc import Callable, Container
+from dataclasses import dataclass
 from math import prod
-from types import SimpleNamespace
 from typing import Any
 
 from tilelang.ir import get_stmt_span
 from tvm import arith, tirx
 
+from npulab.diagnostics.catalogue import Text
 from npulab.diagnostics.errors import UnsupportedError
 from npulab.diagnostics.places import Site
 from npulab.ir.chip import Chip
@@ -14,16 +16,16 @@ from npulab.ir.dtypes import DTYPES
 from npulab.ir.hardware import Pipe, Space
 from npulab.ir.program import Apply, Block, Buffer, Expr, Let, Load, Op, Program, Store, Sync, Var
 from npulab.isa import scalars
-from npulab.native import transfers
-from npulab.native.lines import Lines, flags_beside_their_work
-from npulab.native.lowering import UB_SCOPES, Lowered, header_of
-from npulab.native.placement import Placer, is_pointer, parts_of
-from npulab.native.simd import INSTRUCTIONS
-from npulab.native.vector_function import POINTER, VectorFunction, hoisted
-from npulab.tir.parser import Parser, function_and_args
+from npulab.isa.transfers import STORE_MODES
+from npulab.tir.lines import Lines, flags_beside_their_work
+from npulab.tir.lowering import UB_SCOPES, Lowered, header_of
+from npulab.tir.placement import Placer, is_pointer, parts_of
+from npulab.tir.reader import Reader, function_and_args
 
-_UNSUPPORTED_BLOCKS = {"SIMT_VF": "T.SimtVF", "CUBE": "the cube core"}
-_OUTSIDE = "work on several elements at once outside T.SimdVF"
+#: In a vector function, the `Apply` that makes an address of a buffer and an offset in bytes.
+POINTER = "simd.pointer"
+_UNSUPPORTED_BLOCKS: dict[str, str | Text] = {"SIMT_VF": "T.SimtVF", "CUBE": Text("native.cube")}
+_OUTSIDE = Text("native.vector-work-outside")
 _PRECISIONS = ("ftz_true", "exact", "ftz_false")
 _SYNCS: dict[str, Any] = {
     "ascend_set_flag": "set",
@@ -33,16 +35,25 @@ _SYNCS: dict[str, Any] = {
 }
 
 
-class Translator(Parser):
+@dataclass(frozen=True)
+class Dialect:
+    """What gives the translated operations their meaning."""
+
+    #: The calls under `T.simd` that it runs.
+    instructions: Container[str]
+    #: Makes an operation of a body, the buffers from outside it, `Placer.pitches` and a line.
+    vector_function: Callable[[Block, set[Buffer], dict[Buffer, int], Site], Op]
+    #: The `Op.lower` of a copy into UB, and of one out of it.
+    load: Callable[..., None]
+    store: Callable[..., None]
+
+
+class Translator(Reader):
     """Loops, branches and scalar arithmetic are as in an unlowered kernel; the rest is here."""
 
-    def __init__(self, lowered: Lowered, placer: Placer) -> None:
-        header = header_of(lowered.written)
-        code = SimpleNamespace(co_filename=header.file, co_firstlineno=header.line)
-        written: Any = SimpleNamespace(__code__=code, __name__=header.function)
-        super().__init__(written)
-        self._site = self.header
-        self._lowered, self._placer = lowered, placer
+    def __init__(self, lowered: Lowered, placer: Placer, dialect: Dialect) -> None:
+        super().__init__(header := header_of(lowered.written))
+        self._lowered, self._placer, self._dialect = lowered, placer, dialect
         self._lines = Lines(lowered.written, self._site_of)
         self._in_vector_function = False
         # The core's own state, which copies consult.
@@ -50,26 +61,21 @@ class Translator(Parser):
         self._atomic = Buffer("atomic_mode", (1,), "int32", Space.REGISTER, header, hidden=True)
 
     def program(self, function: Any, chip: Chip) -> Program:
-        params = [
-            self.buffer(function.buffer_map[each])
-            if each in function.buffer_map
-            else self._var(each)
-            for each in function.params
-        ]
+        params = self._params(function)
         for tensor in function.buffer_map.values():
             if not _is_dense(tensor):
-                raise self._unsupported(f"the gaps that the strides of {tensor.name} leave")
+                raise self._unsupported(Text("native.strided-tensor", name=tensor.name))
         # The device function has variables of its own, in another order.
         by_name: dict[str, Any] = {each.name: each for each in (*self._vars.values(), *params)}
         for param in self._lowered.device.params:
             if param.name not in by_name:
-                raise self._unsupported(f"the tensor {param.name}, which is not a parameter")
+                raise self._unsupported(Text("native.not-a-parameter", name=param.name))
             known = by_name[param.name]
             (self._buffers if isinstance(known, Buffer) else self._vars)[param] = known
         body = self.block(self._lowered.device.body)
         core, count = self._launch or (Var("core"), 1)
         buffers = tuple(each.buffer for each in self._placer.layout.placements)
-        return Program(self._name, chip, tuple(params), buffers, core, count, body, self.header)
+        return Program(self._name, chip, params, buffers, core, count, body, self.header)
 
     def block(self, node: Any) -> Block:
         if node is None:
@@ -84,7 +90,7 @@ class Translator(Parser):
                 return (self._vector_function(node.body, self._lines.enter(node, site)),)
             case "AttrStmt" if node.attr_key == "thread_extent":
                 if node.node.thread_tag != "blockIdx.x":
-                    raise self._unsupported("T.MixedKernel or T.Vector")
+                    raise self._unsupported(Text("native.mixed-kernel"))
                 self._launch = (self._var(node.node.var), self.expr(node.value))
                 return self.block(node.body)
             case "AllocBuffer":
@@ -100,7 +106,7 @@ class Translator(Parser):
             case "Evaluate":
                 return self._call(node.value, site)
             case "While" if self._in_vector_function:
-                raise self._unsupported("a while loop inside T.SimdVF")
+                raise self._unsupported(Text("native.while-inside"))
         return super().block(node)
 
     def expr(self, node: Any) -> Any:
@@ -125,15 +131,15 @@ class Translator(Parser):
         return super().expr(node)
 
     def _register_instruction(self, call: Any, name: str) -> Apply:
-        if name not in INSTRUCTIONS:
+        if name not in self._dialect.instructions:
             raise self._unsupported(f"T.simd.{name}")
         if not self._in_vector_function:
-            raise self._unsupported(f"T.simd.{name} outside T.SimdVF")
+            raise self._unsupported(Text("native.simd-outside", name=name))
         args = [self.expr(arg) for arg in call.args]
         # An instruction that updates a register in place has no dtype of its own.
         dtype = str(call.dtype).partition("x")[0]
         if dtype and dtype not in DTYPES and dtype != "handle":
-            raise self._unsupported(f"registers of {dtype}")
+            raise self._unsupported(Text("native.register-dtype", dtype=dtype))
         if "precision" in call.annotations:
             args.append(_PRECISIONS[int(call.annotations["precision"])])
         elif name == "vdiv" and not self._lowered.fast_math:
@@ -145,15 +151,13 @@ class Translator(Parser):
         self._in_vector_function = True
         block = self.block(body)
         self._in_vector_function = False
-        block, arguments = hoisted(block, outside)
-        function = VectorFunction(block, tuple(arguments), self._placer.pitches)
-        return Op("SimdVF", Pipe.V, function.lower, tuple(arguments.values()), site)
+        return self._dialect.vector_function(block, outside, self._placer.pitches, site)
 
     def _allocation(self, node: Any, site: Site) -> Block:
         buffer = node.buffer
         if buffer.scope().startswith("shared"):
             if buffer.scope() not in UB_SCOPES:
-                raise self._unsupported(f"the cube's memory {buffer.scope()!r}")
+                raise self._unsupported(Text("native.cube-memory", scope=buffer.scope()))
             return ()
         shape, dtype = tuple(map(int, buffer.shape)), str(buffer.dtype)
         if not self._in_vector_function and (prod(shape) > 1 or dtype not in DTYPES):
@@ -183,14 +187,14 @@ class Translator(Parser):
                 return (Sync("barrier", drained, None, 0, site),)
             case "ascend_copy_gm_to_ubuf":
                 head = (Load(self._pad, (0,)), self.expr(args[6]))
-                return (self._copy(Pipe.MTE2, transfers.load, head, args, args[10], args[9]),)
+                return (self._copy(Pipe.MTE2, self._dialect.load, head, args, args[10], args[9]),)
             case "ascend_copy_ubuf_to_gm":
                 mode = (Load(self._atomic, (0,)),)
-                return (self._copy(Pipe.MTE3, transfers.store, mode, args, args[6], args[7]),)
+                return (self._copy(Pipe.MTE3, self._dialect.store, mode, args, args[6], args[7]),)
             case "ascend_set_copy_pad_value":
                 return (Store(self._pad, (0,), self.expr(args[0]), site),)
             case "ascend_set_atomic" | "ascend_set_atomic_none":
-                number = transfers.ATOMIC_MODES.index(args[0].value if args else "none")
+                number = STORE_MODES.index(args[0].value if args else "none")
                 return (Store(self._atomic, (0,), number, site),)
             case "ascend_write_gm_bypass_dcache":
                 return (self._store(args[0].args[0], args[1], site),)
@@ -214,10 +218,10 @@ class Translator(Parser):
         if access.indices[0].dtype.lanes > 1:
             raise self._unsupported(_OUTSIDE)
         if str(access.buffer.dtype) != buffer.dtype:
-            raise self._unsupported(f"one element of {buffer.name} as another dtype")
+            raise self._unsupported(Text("native.element-as-other-dtype", name=buffer.name))
         if self._in_vector_function:
             if buffer.space == Space.GM:
-                raise self._unsupported(f"the tensor {buffer.name} inside T.SimdVF")
+                raise self._unsupported(Text("native.tensor-inside", name=buffer.name))
             return buffer, (flat,)
         index: list[Expr] = []
         for length in reversed(buffer.shape[1:]):
@@ -239,17 +243,11 @@ class Translator(Parser):
 
     def _pipe(self, name: str) -> Pipe:
         if name not in Pipe.__members__:
-            raise self._unsupported(f"the pipe {name}")
+            raise self._unsupported(Text("native.pipe", name=name))
         return Pipe[name]
 
-    def _unsupported(self, what: str) -> UnsupportedError:
-        return UnsupportedError(
-            f"the virtual core does not support {what}.",
-            [self.site],
-            "The compiler accepts it, but only the vector part of the dialect runs here.",
-            "copy between tensors and UB, and do the rest under `with T.SimdVF():`. "
-            "docs/native.md lists what runs.",
-        )
+    def _unsupported(self, what: str | Text) -> UnsupportedError:
+        return UnsupportedError.of("native-unsupported", self.site, what=what)
 
 
 def _is_dense(tensor: Any) -> bool:

@@ -10,19 +10,18 @@ from functools import cached_property
 
 import numpy as np
 
+from npulab.diagnostics.catalogue import Text
 from npulab.diagnostics.errors import MisalignedError, OutOfBoundsError, RaceError, fault
 from npulab.diagnostics.places import Site
 from npulab.ir.dtypes import Array
 from npulab.ir.layout import Placement
 from npulab.ir.steps import View
 
-#: The queues, as `mem_bar` names them: vector and scalar loads and stores.
-QUEUES = ("VLD", "VST", "LD", "ST")
-_GROUPS = {"V": QUEUES[:2], "S": QUEUES[2:]}
-#: For each kind of barrier, the queues that it waits for, and those that it holds.
-BARRIERS: dict[str, tuple[Sequence[str], Sequence[str]]] = {
-    **{f"{a}_{b}": ([a], [b]) for a in QUEUES for b in QUEUES if "ST" in a + b},
-    **{f"{a}{b}_ALL": (_GROUPS[a], _GROUPS[b]) for a in _GROUPS for b in _GROUPS},
+#: By whether the first access writes, and whether the second does.
+_RACES = {
+    (True, False): "register-read-after-write",
+    (False, True): "register-write-after-read",
+    (True, True): "register-write-after-write",
 }
 
 
@@ -121,47 +120,40 @@ def _meet(a: Access, b: Access, axis: int | None) -> bool:
 
 
 def _outside(access: Access, start: int, pitch: int) -> OutOfBoundsError:
-    buffer, size = access.placement.buffer, access.view.dtype.itemsize
-    verb = "write" if access.writes else "read"
+    name, size = access.placement.name, access.view.dtype.itemsize
     versions = access.placement.size // pitch
     start -= min(max(start // pitch, 0), versions - 1) * pitch
-    return OutOfBoundsError(
-        f"a {verb} runs outside {buffer.name}.",
-        [access.site],
-        f"{'Each version of ' if versions > 1 else ''}{buffer.name} has room for "
-        f"{pitch // size:,} elements, but this line would {verb} from element {start // size:,} "
-        f"to element {(start + access.length) // size - 1:,}.",
-        "check the index and the loop's bounds. A plain vld takes a whole register of 256 bytes, "
-        f"and so does a vsts with no mask: pad {buffer.name} to match.",
+    return OutOfBoundsError.of(
+        "register-write-outside" if access.writes else "register-read-outside",
+        access.site,
+        name=name,
+        holder=Text("simd.each-version", name=name) if versions > 1 else name,
+        room=pitch // size,
+        first=start // size,
+        last=(start + access.length) // size - 1,
     )
 
 
 def _misaligned(access: Access, start: int) -> MisalignedError:
-    name, size = access.placement.name, access.view.dtype.itemsize
-    return MisalignedError(
-        f"a register's {'store to' if access.writes else 'load from'} {name} is misaligned.",
-        [access.site],
-        f"It starts at element {start // size:,}, but this mode needs an address that is a "
-        f"multiple of {access.alignment} bytes.",
-        f"start at a multiple of {access.alignment // size} elements, padding the rows of {name} "
-        'if need be. For one element, load with "BRC_B32" and store with "ONEPT_B32".',
+    size = access.view.dtype.itemsize
+    return MisalignedError.of(
+        "register-store-misaligned" if access.writes else "register-load-misaligned",
+        access.site,
+        name=access.placement.name,
+        element=start // size,
+        alignment=access.alignment,
+        multiple=access.alignment // size,
     )
 
 
 def _race(first: Access, second: Access) -> RaceError:
-    name = second.placement.name
-    verbs = ["writes" if each.writes else "reads" for each in (first, second)]
-    details = (
-        f"The first line {verbs[0]} {first.placement.name}, and the second {verbs[1]} the same "
-        "bytes. Inside a vector function, loads and stores do not wait for each other, and the "
-        "compiler adds no barrier."
-    )
-    if first.site.file == second.site.file and first.site.line >= second.site.line:
-        details += " The first of them ran in an earlier pass of the loop, or an earlier call."
-    return RaceError(
-        f"{name} is {'overwritten' if second.writes else 'read'} while it may still be being "
-        f"{'written' if first.writes else 'read'}.",
-        [first.site, second.site],
-        details,
-        f'put T.simd.mem_bar("{first.queue}_{second.queue}") between them.',
+    wraps = first.site.file == second.site.file and first.site.line >= second.site.line
+    return RaceError.of(
+        _RACES[first.writes, second.writes],
+        first.site,
+        second.site,
+        name=second.placement.name,
+        other=first.placement.name,
+        notes=[Text("race.earlier-pass")] if wraps else [],
+        barrier=f"{first.queue}_{second.queue}",
     )

@@ -16,7 +16,7 @@ from npulab.ir.hardware import Space
 from npulab.ir.layout import Layout, Placement, overflow_error
 from npulab.ir.program import Buffer
 from npulab.isa.chips import A950
-from npulab.native.lowering import UB_SCOPES, Lowered, declared_buffers, header_of, nodes
+from npulab.tir.lowering import UB_SCOPES, Lowered, declared_buffers, header_of, nodes
 
 
 class Placer:
@@ -32,7 +32,7 @@ class Placer:
         allocations = {n.buffer.data: n.buffer for n in unplaced if isinstance(n, tirx.AllocBuffer)}
         before, after = _accesses(unplaced), _accesses(nodes(lowered.device.body))
         if len(before) != len(after):
-            raise self._lost()
+            raise UnsupportedError.of("buffers-not-followed", self._header)
         for old, new in zip(before, after, strict=True):
             data, dtype, old_offset = parts_of(old)
             if data not in self._placed:
@@ -72,14 +72,6 @@ class Placer:
             buffer = replace(buffer, shape=(versions, *one))
         self.pitches[buffer] = pitch
         return Placement(buffer, address, size)
-
-    def _lost(self) -> UnsupportedError:
-        return UnsupportedError(
-            "the virtual core cannot follow this kernel's buffers through the compiler.",
-            [self._header],
-            "Some accesses to UB were added or removed after the buffers got their addresses.",
-            "remove branches that can never be taken.",
-        )
 
 
 def is_pointer(node: Any) -> bool:

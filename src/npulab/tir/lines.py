@@ -10,7 +10,7 @@ from tvm import tirx
 
 from npulab.diagnostics.places import Site
 from npulab.ir.program import Block, Op, Sync
-from npulab.native.lowering import nodes
+from npulab.tir.lowering import nodes
 
 _SOURCE_INDEX = "tl.vf_source_index"
 

@@ -16,6 +16,7 @@ from tilelang.transform.pass_config import normalize_pass_configs
 from tvm import instrument, tirx
 from tvm.target import Target
 
+from npulab.diagnostics.catalogue import Text
 from npulab.diagnostics.errors import KernelError, KernelSourceError, UnsupportedError
 from npulab.diagnostics.places import Site
 from npulab.ir.chip import whole_blocks
@@ -28,13 +29,13 @@ from npulab.tir.failures import def_line
 
 UB_SCOPES = ("shared.dyn", "shared")
 _PLACING_PASS = "tl.MergeUBAllocations"
+#: By words in the compiler's own message.
 _ADVICE = {
-    "AscendSimdVFLowerParallel: unsupported expr": "inside T.SimdVF, this version of the compiler "
-    "lowers only +, -, * and / under T.Parallel. Write the rest with T.simd, such as T.simd.vexp.",
-    "divisible by VReg": "pad the length to whole registers: 64 floats or 128 halves.",
-    "multiple of VReg": "pad the length to whole registers: 64 floats or 128 halves.",
-    'name="tl.simd.p': "give the mask a name on a line of its own: `mask = T.simd.pset(32)`.",
-    "must be inside a VF": "put it under `with T.SimdVF():`.",
+    "AscendSimdVFLowerParallel: unsupported expr": Text("compiler.use-simd"),
+    "divisible by VReg": Text("compiler.whole-registers"),
+    "multiple of VReg": Text("compiler.whole-registers"),
+    'name="tl.simd.p': Text("compiler.name-the-mask"),
+    "must be inside a VF": Text("compiler.use-vector-function"),
 }
 
 
@@ -61,6 +62,10 @@ class _Watcher:
             self._modules.append(module)
 
 
+def is_kernel(value: Any) -> bool:
+    return isinstance(value, tirx.PrimFunc)
+
+
 def lower(function: Any, settings: Mapping[Any, Any]) -> Lowered:
     watched: list[Any] = []
     try:
@@ -74,11 +79,7 @@ def lower(function: Any, settings: Mapping[Any, Any]) -> Lowered:
         raise _refusal(error, function) from None
     kernels = list(artifact.device_mod.functions.items())
     if len(kernels) != 1:
-        raise UnsupportedError(
-            f"a kernel has one T.Kernel block that does something; this has {len(kernels)}.",
-            [header_of(function)],
-            next_step="put its body under one `with T.Kernel(n) as core:`.",
-        )
+        raise UnsupportedError.of("not-one-launch", header_of(function), count=len(kernels))
     [(name, device)] = kernels
     fast_math = bool(config.get("tl.enable_fast_math"))
     return Lowered(function, watched[-1][name.name_hint], device, artifact.kernel_source, fast_math)
@@ -107,11 +108,8 @@ def declared_buffers(function: Any) -> list[tuple[Any, Buffer]]:
             site = Site.at(span.source_name.name, span.line, header.function) if span else header
             fixed = all(isinstance(length, tirx.IntImm) for length in each.shape)
             if not fixed or str(each.dtype) not in DTYPES:
-                raise UnsupportedError(
-                    f"{each.name} needs a fixed size, and a dtype that the virtual core has.",
-                    [site],
-                    next_step=f"give it plain numbers, and one of {', '.join(DTYPES)}.",
-                )
+                known = ", ".join(DTYPES)
+                raise UnsupportedError.of("buffer-size-or-dtype", site, name=each.name, known=known)
             shape = tuple(map(int, each.shape))
             found.append((each.data, Buffer(each.name, shape, str(each.dtype), Space.UB, site)))
     return found
@@ -142,11 +140,10 @@ def _refusal(error: Exception, function: Any) -> KernelError:
         return overflow_error(
             "ub-overflow-at-least", largest, sizes, A950.ub_capacity, size=int(needed[1])
         )
-    advice = next((text for sign, text in _ADVICE.items() if sign in message), "")
+    advice = next(
+        (text for sign, text in _ADVICE.items() if sign in message), Text("compiler.general")
+    )
     message = re.sub(r'ir\.Op\(.*? name="(.*?)".*\)', r"to \1", message)
-    return KernelSourceError(
-        "TileLang's compiler refuses this kernel.",
-        [header_of(function)],
-        f"It says: {message}",
-        advice or "change what it names; it would refuse the same on a chip.",
+    return KernelSourceError.of(
+        "compiler-refuses", header_of(function), message=message, advice=advice
     )
