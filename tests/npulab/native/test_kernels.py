@@ -270,6 +270,22 @@ def squeeze(x, y):
     S.vsts(y[0], S.vsqz(S.vld(x[0])))
 
 
+@T.macro
+def crooked_store(x, y):
+    S.vsts(y[3], S.vld(x[0]))
+
+
+@T.macro
+def mask_from_ub(x, y):
+    first = S.update_mask(T.cast(x[0], "int32"))
+    S.vsts(y[0], S.vld(x[0]), first)
+
+
+@T.macro
+def hybrid_rounding(x, y):
+    S.vsts(y[0], S.vcvt(S.vcvt(S.vld(x[0]), "float16", round="ROUND_H"), "float32"))
+
+
 @pytest.mark.parametrize(
     ("body", "kind", "line", "words"),
     [
@@ -283,6 +299,9 @@ def squeeze(x, y):
         (no_start, npulab.UninitializedError, "S.vadd(total", "total is read before"),
         (endless, npulab.EndlessLoopError, "2**30", "1,073,741,824 times"),
         (squeeze, npulab.UnsupportedError, "S.vsqz", "T.simd.vsqz"),
+        (crooked_store, npulab.MisalignedError, "y[3]", "store to y is misaligned"),
+        (mask_from_ub, npulab.UnsupportedError, "update_mask", "that is read from UB. "),
+        (hybrid_rounding, npulab.UnsupportedError, "ROUND_H", "use one of ROUND_R, "),
     ],
 )
 def test_what_the_compiler_is_silent_about(body, kind, line, words):
