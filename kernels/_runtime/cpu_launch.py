@@ -154,7 +154,7 @@ def _compile(compiler: str, dtype: str, library: Path) -> None:
 def cpu_source(dtype: str) -> str:
     """The C++ that TileLang writes for the kernel, for "float32", "float16" or "bfloat16"."""
     import tilelang
-    from tvm.target import Target
+    from tilelang.backend.target import determine_target
 
     # The cache is keyed by the files, which may have been edited since they were imported.
     *_, kernel = (
@@ -165,7 +165,8 @@ def cpu_source(dtype: str) -> str:
         "tl.disable_safe_memory_legalize": True,  # the loops keep in bounds; a prefetch need not
         "tirx.disable_vectorize": True,  # left to the C++ compiler, which knows this CPU
     }
-    with tilelang.transform.PassContext(opt_level=3, config=config), Target("c"):
+    target = determine_target("c", return_object=True)
+    with tilelang.transform.PassContext(opt_level=3, config=config), target:
         return str(tilelang.lower(kernel.build(dtype), target="c", target_host="c").kernel_source)
 
 
