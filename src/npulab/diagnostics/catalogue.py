@@ -21,7 +21,7 @@ def english() -> dict[str, str]:
     """Every entry's text, by its code."""
     from babel.messages.pofile import read_po  # a kernel with no fault never pays for it
 
-    entries = {}
+    entries: dict[str, str] = {}
     for path in sorted(FOLDER.glob("*.pot")):
         with path.open("rb") as file:
             messages = read_po(file, abort_invalid=True)

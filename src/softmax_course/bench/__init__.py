@@ -1,4 +1,4 @@
-"""The benchmarks behind docs/reference/performance.md. Each compares things that were timed in one run."""
+"""The benchmarks behind docs/reference/performance.md. Each compares times from one run."""
 
 import time
 from collections.abc import Callable, Iterator

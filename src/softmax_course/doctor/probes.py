@@ -141,7 +141,8 @@ def tilelang_imports() -> Finding:
     if is_fork:
         advice = (
             "The fork runs kernels only on a chip. The lessons need mainline TileLang, which has "
-            "the same import name, so give each its own environment: see docs/learn/real-hardware.md."
+            "the same import name, so give each its own environment: "
+            "see docs/learn/real-hardware.md."
         )
         return Finding("problem", f"the A2 fork, at {folder}", advice)
     if not (folder / "ascend" / "__init__.py").is_file():
