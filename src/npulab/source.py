@@ -1,7 +1,9 @@
 """A learner's Python file: its text, the module that it makes, and its fingerprint."""
 
 import ast
+import functools
 import hashlib
+import inspect
 import json
 import linecache
 import re
@@ -10,7 +12,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 #: How a name from `register` begins. It is absolute, or TileLang would make it so.
@@ -95,6 +97,32 @@ def neighbours_importable(
             beside = [str(file) for file in _files_of(folder.joinpath(*name.split(".")))]
             if names.get("__file__") in beside or (forget and forget(names)):
                 del sys.modules[name]
+
+
+def definition(function: Callable[..., Any] | CodeType) -> ast.FunctionDef:
+    """A function's syntax tree, with the line numbers of its file or cell. Do not change it.
+
+    The whole text is parsed, because no way of cutting a function out and taking its indent off
+    is right for every layout. Like `inspect`, it raises `OSError` if the text cannot be found.
+    """
+    code = function if isinstance(function, CodeType) else inspect.unwrap(function).__code__
+    try:
+        named = _definitions("".join(inspect.findsource(code)[0])).get(code.co_name, [])
+    except SyntaxError as error:
+        raise OSError(f"{code.co_filename} has changed, and is no longer Python") from error
+    for node in named:
+        if len(named) == 1 or [*node.decorator_list, node][0].lineno == code.co_firstlineno:
+            return node
+    raise OSError(f"{code.co_filename} does not define {code.co_name}")
+
+
+@functools.lru_cache(maxsize=32)
+def _definitions(text: str) -> dict[str, list[ast.FunctionDef]]:
+    found: dict[str, list[ast.FunctionDef]] = {}
+    for node in ast.walk(_parse(text)):
+        if isinstance(node, ast.FunctionDef):
+            found.setdefault(node.name, []).append(node)
+    return found
 
 
 def fingerprint(text: str) -> str:

@@ -16,7 +16,7 @@ from npulab.ir.program import If
 from npulab.pypto import numbers
 from npulab.pypto.builder import builder, refuse
 from npulab.pypto.memory import Element, Memory
-from npulab.pypto.numbers import Value, apply, describe, settled, truth
+from npulab.pypto.numbers import Dim3, Value, apply, describe, settled, truth
 from npulab.pypto.tiles import TileGroup, TileValue
 from npulab.pypto.variables import Struct, Variable
 
@@ -50,7 +50,7 @@ _ON_VALUES = {min: "Min", max: "Max", abs: "fabs"}
 
 def operate(op: ast.AST, *operands: Any) -> Any:
     at_once, function = _OPERATORS.get(type(op), (None, None))
-    run_time = any(isinstance(each, Value | TileValue | Memory) for each in operands)
+    run_time = any(isinstance(each, Value | Dim3 | TileValue | Memory) for each in operands)
     if at_once and (not run_time or isinstance(op, ast.Is | ast.IsNot)):
         return at_once(*operands)
     if isinstance(op, ast.In | ast.NotIn):

@@ -29,6 +29,17 @@ class Value:
         raise TypeError(str(Text("known-at-run-time")))
 
 
+@dataclass(frozen=True)
+class Dim3:
+    """What `pl.simt.thread_idx()` and its like give."""
+
+    x: Value
+    y: Value
+    z: Value
+
+    description = Text("value.three-axes")
+
+
 def is_float(dtype: str) -> bool:
     return _is_float(DTYPES[dtype])
 
@@ -55,6 +66,8 @@ def typed(value: Any, what: Term = _OPERAND) -> Value:
     """Any number as a `Value`: a literal is an int64 or a float32."""
     if isinstance(value, Value):
         return value
+    if isinstance(value, Dim3):
+        refuse("axis-missing")
     if not is_number(value):
         refuse("not-a-number", what=what, value=describe(value))
     if isinstance(value, float | np.floating):

@@ -6,7 +6,6 @@ Python value is decided here; a branch on a run-time value, and every `pl.range`
 
 import ast
 import inspect
-import textwrap
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -14,16 +13,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from npulab.diagnostics.catalogue import Text
-from npulab.diagnostics.errors import KernelError, KernelSourceError, UnsupportedError
+from npulab.diagnostics.errors import KernelError, KernelSourceError, UnsupportedError, fault
 from npulab.diagnostics.places import Site
 from npulab.ir.program import Block, For, If, Jump, Var, While
 from npulab.pypto.builder import INDEX, builder, refuse
 from npulab.pypto.declarations import DataType
 from npulab.pypto.expressions import Expressions, negation, operate
 from npulab.pypto.liveness import assigned_in, is_needed
-from npulab.pypto.memory import Element
+from npulab.pypto.memory import Element, Memory
 from npulab.pypto.numbers import Value, apply, convert, describe, integer, settled, truth
+from npulab.pypto.tiles import TileValue
 from npulab.pypto.variables import Struct, Variable
+from npulab.source import definition
 
 _MAX_CALL_DEPTH = 30
 _LEAVES = (ast.Return, ast.Break, ast.Continue)
@@ -42,20 +43,16 @@ class Source:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         try:
-            lines, self._first_line = inspect.getsourcelines(function)
-            tree = ast.parse(textwrap.dedent("".join(lines))).body[0]
-        except (OSError, TypeError, SyntaxError):
-            tree = None
-        if not isinstance(tree, ast.FunctionDef):
-            raise KernelSourceError.of(
-                "text-unreadable", name=getattr(function, "__name__", function)
-            )
-        self.tree, self._lines = tree, lines
-        self.site = self.site_of(tree)
+            self.tree = definition(function)
+            self._lines, _ = inspect.findsource(inspect.unwrap(function))
+        except (OSError, AttributeError):
+            name = getattr(function, "__name__", function)
+            raise KernelSourceError.of("text-unreadable", name=name) from None
+        self.site = self.site_of(self.tree)
 
     def site_of(self, node: ast.stmt) -> Site:
         file, text = self.function.__code__.co_filename, self._lines[node.lineno - 1].strip()
-        return Site(file, self._first_line + node.lineno - 1, self.tree.name, text)
+        return Site(file, node.lineno, self.tree.name, text)
 
     @property
     def outer_names(self) -> ChainMap[str, Any]:
@@ -160,13 +157,18 @@ class Parser:
         build = builder()
         match stmt:
             case ast.Expr():
-                self.evaluate(stmt.value, standalone=True)
+                result = self.evaluate(stmt.value, standalone=True)
+                if isinstance(result, Value) and not self._acts(stmt.value):
+                    fault(KernelSourceError.of("value-unused", build.site))
             case ast.Assign():
                 first = stmt.targets[0]
                 build.target = first.id if isinstance(first, ast.Name) else "tile"
                 name = first.id if isinstance(first, ast.Name) else ""
                 name = "" if name in self._carried else name
                 value = settled(self.evaluate(stmt.value, name=name), name)
+                if value is None and isinstance(stmt.value, ast.Call) and self._is_tile(first):
+                    call, name = ast.unparse(stmt.value.func), ast.unparse(first)
+                    refuse("tile-assigned-nothing", call=call, name=name)
                 for target in stmt.targets:
                     self._assign(target, value)
             case ast.AnnAssign(value=ast.expr()):
@@ -198,6 +200,20 @@ class Parser:
             case _:
                 refuse("statement-not-allowed", UnsupportedError)
         return isinstance(stmt, _LEAVES)
+
+    def _acts(self, node: ast.expr) -> bool:
+        """Whether an expression may do more than give a value: an atomic does, and a helper."""
+        if not isinstance(node, ast.Call):
+            return False
+        function = self.evaluate(node.func)
+        module = str(getattr(getattr(function, "func", function), "__module__", ""))
+        return hasattr(function, "updates_element") or not module.startswith(
+            ("npulab.", "builtins")
+        )
+
+    def _is_tile(self, target: ast.expr) -> bool:
+        known = self._names.get(target.id) if isinstance(target, ast.Name) else None
+        return isinstance(known, Memory | TileValue)
 
     def _assign(self, target: ast.expr, value: Any) -> None:
         match target:

@@ -1,7 +1,6 @@
 """`pl.simt`: what a thread can ask and do."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -19,6 +18,7 @@ from npulab.pypto.builder import INDEX, builder, refuse, thread_block
 from npulab.pypto.declarations import DataType, RoundMode
 from npulab.pypto.memory import Element, Memory
 from npulab.pypto.numbers import (
+    Dim3,
     Value,
     all_of,
     apply,
@@ -39,13 +39,6 @@ from npulab.sanitizer.threads import Kind
 _UINT = "uint32"
 _ARITY = {"fma": 3, **dict.fromkeys(("atan2", "fmod", "copysign", "max", "min"), 2)}
 _ARITY |= {"max_nan": 2, "min_nan": 2}
-
-
-@dataclass(frozen=True)
-class Dim3:
-    x: Value
-    y: Value
-    z: Value
 
 
 def linear_thread_idx() -> Any:

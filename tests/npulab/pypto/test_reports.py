@@ -30,6 +30,8 @@ def kernel(x: pl.Tensor[[8, 64], pl.DT_FP32]):
 IN_KERNEL = [
     ("pl.lod(a)", "misspelt-name", "did you mean load"),
     ("pl.matmul(a)", "no-such-name", "docs/reference/pypto.md"),
+    ("a = pl.add(a, a, a)", "tile-assigned-nothing", "without `a =`"),
+    ("a[0, 0] == 0.0", "value-unused", "a single ="),
     ("pl.exp(a)", "call-arguments", "call it as pl.exp(out, src)."),
     ("pl.exp(n, n)", "tile-needs-floats", "pl.exp takes floats, not int32."),
     ("pl.add(a, a, h)", "tile-dtypes-differ", "tiles of float32 and float16."),
@@ -64,6 +66,11 @@ IN_KERNEL = [
 ]
 IN_THREAD = [
     ("pl.exp(a, a)", "not-for-threads", "pl.exp cannot be used inside a SIMT function."),
+    ("a[0, pl.simt.thread_idx()] = 1", "axis-missing", "pl.simt.thread_idx().x"),
+    ("if pl.simt.thread_idx() == 0: pass", "axis-missing", "pl.simt.thread_idx().x"),
+    ("i = 2 * pl.simt.block_dim()", "axis-missing", ".x, .y and .z"),
+    ("pl.simt.exp(a[0, t])", "value-unused", "throws it away"),
+    ("pl.simt.warp_reduce_add(a[0, t])", "value-unused", "throws it away"),
     ("pl.exp(t)", "call-arguments-in-thread", "a thread works on single numbers"),
     ("pl.simt.exp(t)", "thread-needs-floats", "not a run-time uint32 number."),
     ("pl.simt.max(a[0, 0], t)", "thread-mixed-dtypes", "float32 number and a run-time uint32"),
