@@ -24,9 +24,11 @@ from npulab.diagnostics.errors import (
     UnsupportedError,
     UnwrittenOutputError,
 )
+from npulab.runtime import interrupts
 from npulab.runtime.options import options
 from npulab.tir import cache_folder
 
+interrupts.protect_imports()
 cache_folder.replace_if_read_only()
 _moved.alias(
     {
