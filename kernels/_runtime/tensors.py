@@ -39,7 +39,9 @@ def checked(x: Any, name: str = "x") -> torch.Tensor:
     if isinstance(x, np.ma.MaskedArray):
         raise TypeError(f"{name} is a masked array. Pass {name}.filled(-np.inf) instead.")
     if isinstance(x, np.ndarray):
-        return as_torch(np.require(x, DTYPES[dtype], ["C", "W", "A", "E"]))
+        array = np.require(x, DTYPES[dtype], ["C", "W", "A", "E"])
+        # NumPy lets an axis of length 1 keep any stride, such as a negative one. Torch does not.
+        return as_torch(array.ravel().reshape(array.shape))
     if x.requires_grad and torch.is_grad_enabled():
         raise ValueError(
             f"{name} requires grad, but a kernel has no backward pass, so the graph would be cut. "

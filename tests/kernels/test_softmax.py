@@ -268,3 +268,10 @@ def test_autograd_notices_that_out_was_overwritten(kernel):
     sk.softmax(randn(2, 8), kernel=kernel, out=saved)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
+
+
+@pytest.mark.parametrize("shape", [(1, 4), (4, 1), (1, 1), (1,), (2, 1, 3)])
+def test_an_array_flipped_on_an_axis_of_length_one(shape):
+    x = np.arange(np.prod(shape), dtype="float32").reshape(shape)
+    flipped = np.flip(x, [axis for axis, length in enumerate(shape) if length == 1])
+    np.testing.assert_allclose(sk.softmax(flipped), torch.from_numpy(x).softmax(-1), rtol=2e-5)
