@@ -17,6 +17,7 @@ from npulab.tir.placement import Placer
 from npulab.tir.translate import Dialect, Translator
 
 _TARGET = "ascend"
+_MAX_KEPT = 32
 _DIALECT = Dialect(simd.INSTRUCTIONS, vector_function.operation, transfers.load, transfers.store)
 
 
@@ -69,6 +70,7 @@ def jit(func: Callable[..., Any] | None = None, **options: Any) -> Any:
 
 class _Jitted(JITImpl):  # type: ignore[misc]
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        self._forget_oldest()
         self._parsing(self.initialize_jit_mode, *args, **kwargs)
         # Eager style traces the body while it reads the arguments.
         self._parsing(self.func.parse_args, *args, **kwargs)
@@ -77,6 +79,12 @@ class _Jitted(JITImpl):  # type: ignore[misc]
     def compile(self, *args: Any, **kwargs: Any) -> NativeKernel:
         function = self._parsing(self.get_tir, *args, **kwargs)
         return compile(function, self.out_idx, pass_configs=self.pass_configs)
+
+    def _forget_oldest(self) -> None:
+        """TileLang would keep the source tree and the kernel of every shape for ever."""
+        for cache in (self._kernel_cache, self._call_form_cache.entries, self.func.p1_cache):
+            for key in list(cache)[:-_MAX_KEPT]:
+                cache.pop(key, None)
 
     def _parsing(self, action: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         try:
