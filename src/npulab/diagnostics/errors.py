@@ -82,6 +82,9 @@ class KernelArgumentError(KernelError, ValueError):
 class UBOverflowError(KernelError):
     """The buffers do not fit in the Unified Buffer."""
 
+    #: Where the buffers would lie, if the kernel is refused and so has no map of its own.
+    layout: Any = None
+
 
 class MisalignedError(KernelError):
     """An operand does not start on a 32-byte block."""

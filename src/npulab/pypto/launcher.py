@@ -164,9 +164,11 @@ def _layout(build: Builder) -> Layout:
             notes = [Text("thread-cache", size=A950.ub_capacity - capacity)] * build.has_simt
             sizes = {other.buffer: other.size for other in placements}
             code = "tile-past-ub-with-gaps" if sum(sizes.values()) <= capacity else "tile-past-ub"
-            raise overflow_error(
+            error = overflow_error(
                 code, each.buffer, sizes, capacity, address=each.address, end=each.end, notes=notes
             )
+            error.layout = Layout(tuple(placements), capacity)
+            raise error
     return Layout(tuple(placements), capacity)
 
 

@@ -339,7 +339,7 @@ class Threads:
         stray = np.flatnonzero((indices[axis] < 0) | (indices[axis] >= shape[axis]))
         asked = ", ".join(str(each[stray[0]]) for each in indices)
         return OutOfBoundsError.of(
-            "thread-index-outside",
+            "thread-index-negative" if indices[axis][stray[0]] < 0 else "thread-index-outside",
             self.core.site,
             name=formal.name,
             shape=shape,

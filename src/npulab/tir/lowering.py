@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import accumulate
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from npulab.diagnostics.places import Site
 from npulab.ir.chip import whole_blocks
 from npulab.ir.dtypes import DTYPES
 from npulab.ir.hardware import Space
-from npulab.ir.layout import overflow_error
+from npulab.ir.layout import Layout, Placement, overflow_error
 from npulab.ir.program import Buffer
 from npulab.isa.chips import A950
 from npulab.tir.failures import def_line
@@ -137,9 +138,13 @@ def _refusal(error: Exception, function: Any) -> KernelError:
             for _, buffer in declared_buffers(function)
         }
         largest = max(sizes, key=sizes.__getitem__)
-        return overflow_error(
+        overflow = overflow_error(
             "ub-overflow-at-least", largest, sizes, A950.ub_capacity, size=int(needed[1])
         )
+        addresses = accumulate(sizes.values(), initial=0)
+        placements = map(Placement, sizes, addresses, sizes.values())
+        overflow.layout = Layout(tuple(placements), A950.ub_capacity)
+        return overflow
     advice = next(
         (text for sign, text in _ADVICE.items() if sign in message), Text("compiler.general")
     )

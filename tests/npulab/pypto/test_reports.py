@@ -79,6 +79,7 @@ IN_THREAD = [
     ("pl.simt.atomic_add(a, 1)", "atomic-needs-element", "not the tile a."),
     ("pl.simt.warp_reduce_add(t > 0)", "warp-reduction-dtype", "a run-time bool number."),
     ("a[t, 0] = 1", "thread-index-outside", "thread 8 asks for a[8, 0]."),
+    ("a[0, t - 1] = 1", "thread-index-negative", "`if index >= 0:`"),
     ("for i in pl.range(200000): pass", "thread-loop-too-long", "200,000 times."),
     ("while t >= 0: pass", "thread-loop-endless", "Thread 0 is still in it after 10,000 passes."),
 ]

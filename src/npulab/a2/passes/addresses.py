@@ -4,11 +4,12 @@ from math import prod
 
 from npulab.a2.traits import SORT_SCRATCH, TOPK_SCRATCH
 from npulab.diagnostics.catalogue import Text
-from npulab.diagnostics.errors import KernelError, KernelSourceError
+from npulab.diagnostics.errors import KernelError, KernelSourceError, UBOverflowError
 from npulab.ir.chip import whole_blocks
 from npulab.ir.hardware import Space
 from npulab.ir.layout import Layout, Placement, overflow_error
 from npulab.ir.program import Buffer, Op, Program, Stmt, buffers_used, walk
+from npulab.runtime.options import options
 
 SCRATCH = "tmp_ub"
 #: Source: asc-devkit, `Vector_logical_arch.md`.
@@ -31,8 +32,9 @@ def place(program: Program, planning: bool) -> tuple[Layout, list[KernelError]]:
         return layout, []
     harmless = layout.ub_bytes <= _PHYSICAL_UB
     notes = [Text("ub-reserved-end", physical=_PHYSICAL_UB)] if harmless else []
+    planning_helps = _fits_planned(sizes, lives, capacity)
     error = overflow_error(
-        "ub-overflow-unplanned",
+        "ub-overflow-unplanned" if planning_helps else "ub-overflow-even-planned",
         outside[0].buffer,
         sizes,
         capacity,
@@ -41,6 +43,15 @@ def place(program: Program, planning: bool) -> tuple[Layout, list[KernelError]]:
     )
     error.harmless = harmless
     return layout, [error]
+
+
+def _fits_planned(sizes: dict[Buffer, int], lives: dict[Buffer, _Life], capacity: int) -> bool:
+    try:
+        with options(on_fault=None):  # only a trial, so nobody hears of its refusal
+            _reusing(sizes, lives, capacity)
+    except KernelError:
+        return False
+    return True
 
 
 def _scratch(program: Program) -> dict[Stmt, Buffer]:
@@ -130,16 +141,20 @@ def _reusing(
         else:
             reserved = [pin for b, pin in pins.items() if born < lives[b][1] and lives[b][0] < dies]
             size = sizes[buffer]
-            options = [Placement(buffer, top, size)] if top + size <= capacity else []
+            places = [Placement(buffer, top, size)] if top + size <= capacity else []
             gaps = _gaps(alive, top)
-            options += [Placement(buffer, low, size) for low, high in gaps if high - low >= size]
-            chosen = next((o for o in options if not any(map(o.overlaps, reserved))), None)
+            places += [Placement(buffer, low, size) for low, high in gaps if high - low >= size]
+            chosen = next((o for o in places if not any(map(o.overlaps, reserved))), None)
             if chosen is None and gaps and gaps[-1][1] == top:
                 # The last gap may grow into what fresh space is left.
                 chosen, top = Placement(buffer, gaps[-1][0], size), capacity
                 chosen = None if any(map(chosen.overlaps, reserved)) else chosen
         if chosen is None or chosen.end > capacity:
-            raise _no_room(buffer, sizes, alive, capacity)
+            error = _no_room(buffer, sizes, alive, capacity)
+            above = max((each.end for each in alive), default=0)
+            unplaced = pins.get(buffer, Placement(buffer, above, sizes[buffer]))
+            error.layout = Layout((*placed, unplaced), capacity)
+            raise error
         placed.append(chosen)
         top = max(top, chosen.end)
     return placed
@@ -167,7 +182,7 @@ def _check_pin(pin: Placement, alive: list[Placement]) -> None:
 
 def _no_room(
     buffer: Buffer, sizes: dict[Buffer, int], alive: list[Placement], capacity: int
-) -> KernelError:
+) -> UBOverflowError:
     largest = max((high - low for low, high in _gaps(alive, capacity)), default=0)
     notes = [Text("still-needed", names=", ".join(each.name for each in alive))] if alive else []
     return overflow_error(
