@@ -10,7 +10,7 @@ from nbformat.v4 import new_code_cell, new_notebook, new_output
 LESSONS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 MAX_BYTES = 1_000_000
 LOCAL_PATH = re.compile(r"(?<![\w./])/(home|Users|root|tmp|work|opt)/\w")
-ASSERTION = re.compile(r"^[^#\n]*\bassert", re.MULTILINE)
+ASSERTION = re.compile(r"^[^#\n]*\b(assert|expect\()", re.MULTILINE)
 NBVAL_COMMENT = re.compile(r"NBVAL_(SKIP|RAISES_EXCEPTION)")
 NBVAL_TAGS = {"nbval-skip", "nbval-raises-exception", "raises-exception"}
 
@@ -41,6 +41,10 @@ def cell_problems(cell, position):
     for output in cell.outputs:
         if output.output_type == "error":
             yield "ends in a traceback"
+        if "lesson-note" in output.get("data", {}).get("text/html", ""):
+            yield "has a note that a result differs from the text"
+        if any("jupyter.widget" in kind for kind in output.get("data", {})):
+            yield "has a widget, which needs a kernel: save the lesson with `jupyter execute`"
         if output.get("name") == "stderr":
             yield "wrote to stderr: handle the warning in the cell"
         if any(map(LOCAL_PATH.search, readable_parts(output))):
@@ -70,6 +74,7 @@ def test_lesson_is_clean(path):
     assert list(problems(notebook)) == []
 
 
+WIDGET = "application/vnd.jupyter.widget-view+json"
 FIGURE = new_output("display_data", {"image/png": "AAAA"})
 
 
@@ -92,6 +97,11 @@ def lesson(kernel="python3", extra=None, **changes):
         (lesson(extra=new_output("stream", text="in /home/me/a.py")), "path"),
         (lesson(extra=new_output("display_data", {"text/html": "<b>/tmp/a</b>"})), "path"),
         (lesson(extra=new_output("execute_result", {"text/plain": "<A at 0x7f>"})), "address"),
+        (
+            lesson(extra=new_output("display_data", {"text/html": '<p class="lesson-note">'})),
+            "note",
+        ),
+        (lesson(extra=new_output("display_data", {WIDGET: {}})), "widget"),
         (lesson(outputs=[]), "no figure"),
         (lesson(source="total = 1  # assert it later"), "nothing is asserted"),
         (lesson(kernel="my-env"), "not python3"),

@@ -5,14 +5,19 @@ the true value is too small to be a normal number, float16 is within 2**-24, and
 their smallest normal number. NaN appears where the reference has it, and nowhere else.
 """
 
+from typing import Any
+
+import numpy as np
 import torch
+
+from npulab.isa.numerics import as_torch
 
 FLOAT32_TOLERANCE = 2e-5
 
 
-def reference(x: torch.Tensor, dim: int = -1) -> torch.Tensor:
+def reference(x: Any, dim: int = -1) -> torch.Tensor:
     """The softmax of exactly these inputs, in float64."""
-    return torch.softmax(x.double(), dim)
+    return torch.softmax(_tensor(x).double(), dim)
 
 
 def allowed_error(exact: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
@@ -26,18 +31,32 @@ def allowed_error(exact: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     return torch.where(size >= info.smallest_normal, normal, smaller)
 
 
-def error_ratio(y: torch.Tensor, exact: torch.Tensor) -> torch.Tensor:
+def error_ratio(y: Any, exact: torch.Tensor) -> torch.Tensor:
     """Each element's error over what the rule allows: 1 or less passes, and a stray NaN is inf."""
+    y = _tensor(y)
     ratio = (y.double() - exact).abs() / allowed_error(exact, y.dtype)
     agree = (y.isnan() & exact.isnan()) | (y.double() == exact)
     return torch.where(agree, 0.0, ratio.nan_to_num(nan=torch.inf, posinf=torch.inf))
 
 
-def worst_error(y: torch.Tensor, x: torch.Tensor, dim: int = -1) -> float:
+def worst_error(y: Any, x: Any, dim: int = -1) -> float:
     """The largest `error_ratio` of `y`, taken as the softmax of `x`."""
-    return float(error_ratio(y, reference(x, dim)).max()) if y.numel() else 0.0
+    return float(error_ratio(y, reference(x, dim)).max()) if _tensor(y).numel() else 0.0
 
 
-def meets_rule(y: torch.Tensor, x: torch.Tensor, dim: int = -1) -> bool:
+def worst_per_row(y: Any, x: Any, dim: int = -1) -> torch.Tensor:
+    """The same for each row along `dim`, as a flat tensor, whatever the rank of `x`."""
+    ratios = error_ratio(y, reference(x, dim))
+    return ratios.amax(dim).flatten() if ratios.numel() else ratios.flatten()
+
+
+def meets_rule(y: Any, x: Any, dim: int = -1) -> bool:
     """Whether `y` is the softmax of `x`, in its shape and dtype, to the accuracy rule."""
+    y, x = _tensor(y), _tensor(x)
     return y.shape == x.shape and y.dtype == x.dtype and worst_error(y, x, dim) <= 1
+
+
+def _tensor(x: Any) -> torch.Tensor:
+    if isinstance(x, torch.Tensor):
+        return x
+    return as_torch(np.array(x, x.dtype.newbyteorder("="), order="C"))

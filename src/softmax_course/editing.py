@@ -1,29 +1,91 @@
 """A copy of a kernel with a few words changed, so that a lesson can break it or mend it."""
 
+import ast
 import inspect
+import linecache
+import re
 from collections.abc import Callable, Mapping
+from types import FunctionType, ModuleType
 from typing import Any
 
 from npulab import source
+from softmax_kernels._runtime import files
+
+__all__ = ["edited", "load"]
 
 
-def edited(build: Callable[..., Any], changes: Mapping[str, str]) -> Callable[..., Any]:
-    """`build`, compiled again after each key, which must occur once, is replaced by its value."""
-    original = inspect.unwrap(build)
-    lines, first = inspect.getsourcelines(original)
-    text = "".join(lines)
+def load(name: str) -> ModuleType:
+    """The file `kernels/NAME.py` as it is now. Later edits to the file leave this copy alone."""
+    if not files.path_of(name).is_file():
+        raise ValueError(f"There is no file kernels/{name}.py.")
+    file = files.read(name)
+    registered = source.register(file.text, f"kernels/{file.path.name}")
+    with files.importable(file.imports):
+        module = source.load(file.text, file.path, f"{files.PACKAGE}._loaded_{name}", registered)
+    module.__file__ = registered  # where `inspect` looks for its text
+    return module
+
+
+def edited(build: Callable[..., Any] | str, changes: Mapping[str, str]) -> Callable[..., Any]:
+    """`build`, compiled again after each key, which must occur once, is replaced by its value.
+
+    A name stands for the `build` of that file in `kernels/`. A key that ends in `...` takes the
+    rest of its line with it. A change that only adds words is skipped if they are there already.
+    """
+    original = _function_of(load(build).build if isinstance(build, str) else build)
+    text, first = source_of(original)
     for old, new in changes.items():
-        if text.count(old) != 1:
-            raise ValueError(
-                f"{old!r} occurs {text.count(old)} times in {original.__name__}. "
-                "Quote a piece of its source that occurs exactly once."
-            )
-        text = text.replace(old, new)
+        text = _replaced(text, old, new, original.__name__)
 
     # TileLang reads the source again by file name. Reports keep that name and the line numbers.
-    text = "\n" * (first - 1) + text
+    above = "if True:\n" if text[0].isspace() else ""
+    text = "\n" * (first - 1 - bool(above)) + above + text
     file = source.register(text, original.__code__.co_filename.lstrip("/"))
-    namespace = dict(original.__globals__)
+    namespace = original.__globals__ | dict(inspect.getclosurevars(original).nonlocals)
     source.execute(text, file, namespace)
     result: Callable[..., Any] = namespace[original.__name__]
     return result
+
+
+def source_of(build: Callable[..., Any]) -> tuple[str, int]:
+    """A function's text with its decorators, and the number of its first line.
+
+    It is found by its name, since lines may have been added to its file after it was imported.
+    """
+    code = _function_of(build).__code__
+    lines = linecache.getlines(code.co_filename)
+    found = [
+        (min(each.lineno for each in [node, *node.decorator_list]), node.end_lineno)
+        for node in ast.walk(ast.parse("".join(lines)))
+        if isinstance(node, ast.FunctionDef) and node.name == code.co_name
+    ]
+    if not found:
+        raise ValueError(f"The source of {code.co_name} is gone. Run its cell, or load it, again.")
+    first, last = min(found, key=lambda span: abs(span[0] - code.co_firstlineno))
+    return "".join(lines[first - 1 : last]), first
+
+
+def _function_of(build: Any) -> FunctionType:
+    """The Python function under a dialect's decorator."""
+    if not inspect.isfunction(build):
+        # TileLang keeps a macro's in `orig_func`, and a 950 kernel's in `func.orig_func`.
+        build = getattr(getattr(build, "func", build), "orig_func", build)
+    function = inspect.unwrap(build)
+    if not inspect.isfunction(function):
+        raise TypeError("Pass the function that builds the kernel, without calling it.")
+    return function
+
+
+def _replaced(text: str, old: str, new: str, name: str) -> str:
+    if old != new and old in new and new in text:
+        return text
+    pattern = re.escape(old)
+    if old.endswith("...") and old not in text:
+        pattern = re.escape(old.removesuffix("...")) + ".*"
+    text, count = re.subn(pattern, lambda _: new, text)
+    if count != 1:
+        raise ValueError(
+            f"{old!r} occurs {count} times in {name}. "
+            "Quote a piece of its source that occurs exactly once."
+        )
+    return text

@@ -32,6 +32,12 @@ class Site:
             other.function,
         ) and self.line <= other.line
 
+    def label(self, home: str | None) -> str:
+        """Its line in few characters, with its file unless that is `home`, the kernel's own."""
+        if home in (None, self.file):
+            return f"line {self.line}"
+        return f"{'cell' if _NOTEBOOK_CELL.search(self.file) else Path(self.file).name}:{self.line}"
+
     def __str__(self) -> str:
         if _NOTEBOOK_CELL.search(self.file):
             return str(Text("line-of-cell", line=self.line))

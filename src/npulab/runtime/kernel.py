@@ -59,7 +59,7 @@ class Kernel:
         copies = [arg.clone() if isinstance(arg, torch.Tensor) else arg for arg in args]
         launch, _ = self._prepare(copies, None, record=False)
         with options(dialect=self._dialect):
-            return walk_through(launch, self.layout, core)
+            return walk_through(launch, self.layout, core, self.program.site.file)
 
     @property
     def get_profiler(self) -> Callable[..., Any]:

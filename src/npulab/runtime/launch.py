@@ -59,8 +59,8 @@ class Launch:
         self.groups: list[Group] = []
         host = self._unroller(np.zeros(1, np.int64), lambda issued: None)
         self.n_cores: int = max(host.number(program.core_count), 0)
-        shapes = {tensor: host.shape_of(tensor) for tensor in tensors}
-        self._outputs = OutputCheck(program, shapes, outputs)
+        self.shapes = {tensor: host.shape_of(tensor) for tensor in tensors}
+        self._outputs = OutputCheck(program, self.shapes, outputs)
         self._progress = Progress(program.name, self.n_cores)
 
     def run(self) -> None:

@@ -12,11 +12,17 @@ from npulab.ir.program import Sync
 from npulab.ir.steps import Issued, Step, View
 
 
-def listing(issued: Sequence[Issued], layout: Layout) -> str:
-    """One line an instruction: source line, pipe, name, then operands as name@UB address[shape]."""
+def listing(issued: Sequence[Issued], layout: Layout, home: str | None = None) -> str:
+    """One line an instruction: source line, pipe, name, then operands as name@UB address[shape].
+
+    A line of another file than `home` has that file's name.
+    """
     rows = [("line", "pipe", "instruction", "operands")]
-    rows += [(str(each.site.line), *describe(each, layout)) for each in issued]
-    return "\n".join(f"{a:>4}  {b:<4}  {c:<12} {d}".rstrip() for a, b, c, d in rows)
+    rows += [
+        (each.site.label(home).removeprefix("line "), *describe(each, layout)) for each in issued
+    ]
+    width = max(len(row[0]) for row in rows)
+    return "\n".join(f"{a:>{width}}  {b:<4}  {c:<12} {d}".rstrip() for a, b, c, d in rows)
 
 
 def describe(issued: Issued, layout: Layout) -> tuple[str, str, str]:

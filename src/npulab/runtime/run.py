@@ -89,7 +89,7 @@ class Run:
     def listing(self) -> str:
         """The first core's instructions as executed, with their flags and addresses."""
         first = min(self.groups, key=lambda group: group.cores[0], default=None)
-        return listing(first.issued if first else (), self.layout)
+        return listing(first.issued if first else (), self.layout, self.program.site.file)
 
     @property
     def costs(self) -> Costs:
@@ -129,7 +129,11 @@ class Run:
 
     @cached_property
     def _schedule(self) -> Schedule:
-        return Schedule([(group.cores, group.issued) for group in self.groups], self.costs)
+        return Schedule(
+            [(group.cores, group.issued) for group in self.groups],
+            self.costs,
+            self.program.site.file,
+        )
 
     def _bytes_moved(self, views: Callable[[Step], tuple[View, ...]]) -> int:
         return sum(

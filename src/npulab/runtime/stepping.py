@@ -1,6 +1,6 @@
 """One core's buffers after each statement, for stepping through a kernel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
@@ -56,12 +56,18 @@ class Walkthrough:
     first_non_finite: NonFinite | None
     #: The fault that stopped the core, if any.
     fault: KernelError | None
+    #: How many vector cores the launch has.
+    n_cores: int = 1
+    #: For each tensor that this core reads, the rows that it reads from, in order.
+    rows_read: dict[str, list[int]] = field(default_factory=dict)
+    #: The kernel's own file.
+    home: str | None = None
 
     def __repr__(self) -> str:
         return f"<Walkthrough of vector core {self.core}: {self.n_statements:,} statements>"
 
 
-def walk_through(launch: Launch, layout: Layout, core: int) -> Walkthrough:
+def walk_through(launch: Launch, layout: Layout, core: int, home: str | None = None) -> Walkthrough:
     if not 0 <= core < launch.n_cores:
         raise KernelArgumentError.of("no-such-core", core=core, last=launch.n_cores - 1)
     recorder, fault = _Recorder(layout), None
@@ -71,8 +77,33 @@ def walk_through(launch: Launch, layout: Layout, core: int) -> Walkthrough:
     except KernelError as error:
         fault = error
     return Walkthrough(
-        core, tuple(recorder.snapshots), recorder.n_statements, recorder.non_finite, fault
+        core,
+        tuple(recorder.snapshots),
+        recorder.n_statements,
+        recorder.non_finite,
+        fault,
+        launch.n_cores,
+        _rows_of(recorder.loads, launch),
+        home,
     )
+
+
+def _rows_of(loads: list[View], launch: Launch) -> dict[str, list[int]]:
+    rows: dict[str, set[int]] = {}
+    for view in loads:
+        shape = launch.shapes.get(view.buffer, ())
+        if len(shape) < 2 or not view.size:
+            continue
+        if view.picks is None:
+            axes = [
+                np.arange(n) * stride for n, stride in zip(view.shape, view.strides, strict=True)
+            ]
+        else:
+            axes = [view.picks * view.strides[0]]
+        offsets = view.first + sum(np.ix_(*axes))
+        found = np.unique(offsets // (shape[-1] * view.buffer.itemsize))
+        rows.setdefault(view.buffer.name, set()).update(found.tolist())
+    return {name: sorted(found) for name, found in rows.items()}
 
 
 class _Recorder:
@@ -80,6 +111,7 @@ class _Recorder:
         self.snapshots: list[Snapshot] = []
         self.n_statements = 0
         self.non_finite: NonFinite | None = None
+        self.loads: list[View] = []
         self._layout = layout
         self._shown = [each.buffer for each in layout.placements if not each.buffer.hidden]
         self._statement: list[Step] = []
@@ -94,6 +126,7 @@ class _Recorder:
             self._statement = []
             self.n_statements += 1
         self._statement.append(issued)
+        self.loads += [view for view in issued.reads if view.buffer.space == Space.GM]
         searching = self.non_finite is None and issued.out.buffer.space == Space.UB
         given = _non_finite_inputs(issued, machine) if searching else (True, True)
         machine.bind(issued)()

@@ -47,6 +47,8 @@ class Timeline:
     core: int
     blocks: tuple[Block, ...]
     costs: Costs
+    #: The kernel's own file. Lines from any other are shown with their file's name.
+    home: str | None = None
 
     @cached_property
     def cycles(self) -> int:
@@ -64,7 +66,7 @@ class Timeline:
         """The beginning of this timeline."""
         if n_blocks < 1:
             raise ValueError(f"A timeline needs at least one block, not {n_blocks}.")
-        return Timeline(self.core, self.blocks[:n_blocks], self.costs)
+        return Timeline(self.core, self.blocks[:n_blocks], self.costs, self.home)
 
     def busy(self, pipe: Pipe | str) -> float:
         """The cycles in which a pipe ("MTE2", "V", "MTE3" or "S") executes instructions."""
@@ -98,7 +100,7 @@ class Timeline:
         for wait in self.waits(pipe)[:top]:
             lines += [
                 f"{wait.cycles:>9,.0f} cycles: {wait.pipe.name} {wait.reason} ({wait.times:,} x)",
-                f"{'':>18}line {wait.site.line}: {wait.site.text.strip()}",
+                f"{'':>18}{wait.site.label(self.home)}: {wait.site.text.strip()}",
             ]
         return "\n".join(lines)
 
@@ -125,6 +127,7 @@ class Timeline:
                     "dur": (end - start) / 1000,
                     "args": {
                         "modelled cycles": round(each.end - each.start, 1),
+                        "file": Path(each.site.file).name,
                         "line": each.site.line,
                         "source": each.site.text.strip(),
                     },
@@ -134,7 +137,7 @@ class Timeline:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the Chrome trace, which Perfetto and chrome://tracing open."""
-        Path(path).write_text(json.dumps(self.chrome_trace()), encoding="utf-8")
+        Path(path).expanduser().write_text(json.dumps(self.chrome_trace()), encoding="utf-8")
 
     def __repr__(self) -> str:
         return f"<Timeline of vector core {self.core}: {self.cycles:,} modelled cycles>"
@@ -150,8 +153,13 @@ class Timeline:
 class Schedule:
     """Deals the blocks to the chip's vector cores in turn. A core finishes one, then starts one."""
 
-    def __init__(self, groups: Sequence[tuple[Array, Sequence[Issued]]], costs: Costs) -> None:
-        self._costs = costs
+    def __init__(
+        self,
+        groups: Sequence[tuple[Array, Sequence[Issued]]],
+        costs: Costs,
+        home: str | None = None,
+    ) -> None:
+        self._costs, self._home = costs, home
         self._timed = [time_block(issued, costs) for _, issued in groups]
         self._group_of = np.zeros(sum(len(blocks) for blocks, _ in groups), np.int64)
         for index, (blocks, _) in enumerate(groups):
@@ -166,7 +174,7 @@ class Schedule:
         if not 0 <= core < n_cores:
             raise ValueError(f"The chip has vector cores 0 to {n_cores - 1}, and no core {core}.")
         blocks = tuple(self._timed[group] for group in self._group_of[core::n_cores])
-        return Timeline(core, blocks, self._costs)
+        return Timeline(core, blocks, self._costs, self._home)
 
 
 def _pipe(pipe: Pipe | str) -> Pipe:

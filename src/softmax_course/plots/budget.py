@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
-from typing import Any
+from math import isfinite
+from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -117,4 +118,41 @@ def ub_growth(
     ax.set(xlabel="columns in a row", ylabel="UB in use (bytes, counted)", ylim=(0, top))
     ax.grid(alpha=0.2)
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    return fig
+
+
+class Trial(NamedTuple):
+    """What one kernel made of one input."""
+
+    #: The worst error over what the accuracy rule allows.
+    error: float
+    ub_bytes: int
+    capacity: int
+
+    def __str__(self) -> str:
+        return f"{'meets' if self.error <= 1 else 'breaks'} the rule, {self.ub_bytes:,} bytes of UB"
+
+
+def error_and_ub(trials: Mapping[str, Trial | str], *, title: str) -> Figure:
+    """Each kernel's error beside its UB, on axes that stay put. A text says why it has neither."""
+    fig, (errors, budgets) = figure(title, 1.2 + 0.4 * len(trials), ncols=2, sharey=True)
+    low, high = 1e-3, 1e3
+    for row, (label, trial) in enumerate(trials.items()):
+        if isinstance(trial, str):
+            errors.text(low, row, f" {trial}", va="center", color=ALARM, size=9)
+            continue
+        color, end = look(label, row)["color"], min(max(trial.error, low), high)
+        errors.barh(row, end - low, 0.6, low, color=color)
+        text = f"{trial.error:.2g}" if isfinite(trial.error) else "NaN or inf"
+        errors.text(end, row, f" {text}", va="center", size=9)
+        share = 100 * trial.ub_bytes / trial.capacity
+        budgets.barh(row, share, 0.6, color=color)
+        budgets.text(share, row, f" {trial.ub_bytes:,} B", va="center", size=9)
+    errors.axvline(1, color=FAINT, linestyle="--")
+    errors.set(xscale="log", xlim=(low, 20 * high), xlabel="worst error ÷ what the rule allows")
+    errors.set_yticks(range(len(trials)), list(trials))
+    errors.set_ylim(len(trials) - 0.5, -0.5)
+    budgets.axvline(100, color=ALARM, linestyle="--")
+    budgets.set(xlim=(0, 125), xticks=range(0, 101, 25), xlabel="% of UB in use (counted)")
+    budgets.tick_params(axis="y", length=0)
     return fig

@@ -44,6 +44,10 @@ def error(
         again = style in seen  # the same kernel once more, in another dtype
         seen.append(dict(style))
         style |= {"markersize": 5 if lines else 4, "markerfacecolor": "white" if again else None}
+        # A series that later ones would hide is drawn wider, so that it shows on both sides.
+        covers = sum(_coincide(y, later, margin) for later in list(values.values())[position + 1 :])
+        if lines and covers:
+            style |= {"markersize": 5 + 4 * covers, "linewidth": 1.5 + 2.5 * covers}
         line = ("--" if again else "-") if lines else "none"
         finite = np.isfinite(y)
         shown = np.where(finite, np.maximum(y, low), np.nan)
@@ -69,3 +73,11 @@ def error(
     ax.grid(alpha=0.2)
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return fig
+
+
+def _coincide(one: Any, other: Any, margin: float) -> bool:
+    """Whether two series lie on each other for a third of the way. `margin` gives the scale."""
+    shared = min(len(one), len(other))
+    with np.errstate(all="ignore"):
+        apart = np.abs(np.log(one[:shared] / other[:shared]))
+    return bool(3 * (apart < np.log(margin) / 4).sum() > shared)

@@ -1,5 +1,6 @@
 """Figures of the cost model: a core's timeline, and the roofline."""
 
+import re
 from collections.abc import Sequence
 from math import prod
 from textwrap import shorten
@@ -64,7 +65,7 @@ def timeline(
     if not low < high:
         raise ValueError(f"A window is (first cycle, last cycle), not {window}.")
 
-    fig, grid = figure(title, 1.2 + 1.5 * len(runs), nrows=len(runs), squeeze=False, sharex=True)
+    fig, grid = figure(title, 1.2 + 1.7 * len(runs), nrows=len(runs), squeeze=False, sharex=True)
     kinds: set[str] = set()
     for axes, name, run, line in zip(grid[:, 0], names, runs, lines, strict=True):
         kinds |= _draw_core(axes, line, low, high)
@@ -127,7 +128,7 @@ def _label_roofs(axes: Axes, roofs: dict[str, float], right: float) -> None:
 
 def _worst_stall(line: Timeline) -> str:
     for wait in line.waits(Pipe.V)[:1]:
-        place = f"line {wait.site.line}: {shorten(wait.site.text.partition('  #')[0], 52)}"
+        place = f"{wait.site.label(line.home)}: {shorten(wait.site.text.partition('  #')[0], 52)}"
         return f"The vector pipe loses most, {wait.cycles:,.0f}, at {place}"
     return "The vector pipe never waits"
 
@@ -146,9 +147,9 @@ def _draw_core(axes: Axes, line: Timeline, low: float, high: float) -> set[str]:
                 matters = pipe == Pipe.V or stall.cause not in ("issue", "scalar")
                 if stall.pipe == pipe and matters and stall.end > low and stall.start < high:
                     kinds.add(kind := _STALL_KINDS[stall.cause])
-                    _draw_bar(axes, lane, stall, _STALL_COLORS[kind], low, high)
+                    _draw_bar(axes, lane, stall, _STALL_COLORS[kind], low, high, line.home)
             for span in spans:
-                _draw_bar(axes, lane, span, color, low, high)
+                _draw_bar(axes, lane, span, color, low, high, line.home)
         share = f" {line.busy(pipe) / max(line.cycles, 1):.0%} busy"
         axes.text(1, lane, share, transform=axes.get_yaxis_transform(), va="center", size=8)
     axes.axvline(line.cycles, color=INK, lw=0.8, ls=":")
@@ -160,7 +161,13 @@ def _draw_core(axes: Axes, line: Timeline, low: float, high: float) -> set[str]:
 
 
 def _draw_bar(
-    axes: Axes, lane: int, event: Span | Stall, color: str, low: float, high: float
+    axes: Axes,
+    lane: int,
+    event: Span | Stall,
+    color: str,
+    low: float,
+    high: float,
+    home: str | None,
 ) -> None:
     start, end = max(event.start, low), min(event.end, high)
     room = (end - start) / (high - low) * _CHARACTERS
@@ -169,11 +176,27 @@ def _draw_bar(
     edge = 0.5 if room > 1 else 0
     corner = (start, lane - height / 2)
     axes.add_artist(Rectangle(corner, end - start, height, fc=color, ec="w", lw=edge, snap=False))
-    place = f"line {event.site.line}"
-    options = [f"{event.name}, {place}", event.name] if isinstance(event, Span) else [place]
-    for label in [each for each in options if len(each) < room][:1]:
+    place = event.site.label(home)
+    name = event.name if isinstance(event, Span) else _call_on(event.site.text)
+    options = [f"{name}, {place}", *[f"{name}\n{place}"] * working, name]
+    for label in [each for each in options if max(map(len, each.split("\n"))) < room][:1]:
         ink = "white" if working and event.pipe in (Pipe.MTE2, Pipe.V) else INK
-        axes.text((start + end) / 2, lane, label, ha="center", va="center", size=7, color=ink)
+        axes.text(
+            (start + end) / 2,
+            lane,
+            label,
+            ha="center",
+            va="center",
+            size=7,
+            color=ink,
+            linespacing=0.95,
+        )
+
+
+def _call_on(line: str) -> str:
+    """The operation that a line of source calls first: "sub" for `T.tile.sub(y, x, y)`."""
+    call = re.search(r"(\w+)\(", line)
+    return call[1] if call else "wait"
 
 
 def _draw_shares(

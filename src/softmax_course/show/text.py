@@ -8,13 +8,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from html import escape
-from types import FunctionType, ModuleType
+from textwrap import dedent
+from types import ModuleType
 from typing import Any
+
+import torch
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import PythonLexer
 
 import softmax_kernels
 from npulab import KernelError
+from softmax_course import accuracy, editing, lesson
+from softmax_kernels._runtime import catalog, tensors
 
 _DIFF_COLORS = {"+": "rgba(46, 160, 67, 0.18)", "-": "rgba(248, 81, 73, 0.18)"}
+#: A long line scrolls, where Jupyter would break it inside a word.
+_UNWRAPPED = "margin: 0; white-space: pre; overflow-x: auto; line-height: 1.35"
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,22 +49,34 @@ def code(text: str, language: str = "python") -> Shown:
     return Shown(text, f"{fence}{language}\n{text}\n{fence}", "text/markdown")
 
 
-def source(kernel: Any) -> Shown:
-    """A kernel's file, by name or module; or, given a profile, the text that really ran."""
-    return code(_text_of(kernel))
+def source(kernel: Any, *more: Any) -> Shown:
+    """A kernel's file, by name or module, or functions and macros, with their line numbers.
+
+    Given a profile, it is the text that really ran.
+    """
+    plain, rich = [], []
+    for text, first in map(_located, (kernel, *more)):
+        lines = text.rstrip("\n").split("\n")
+        colored = highlight(text, PythonLexer(stripnl=False), HtmlFormatter(nowrap=True))
+        plain.append("\n".join(f"{n:>3}  {line}".rstrip() for n, line in enumerate(lines, first)))
+        marked = enumerate(colored.split("\n")[: len(lines)], first)
+        rich.append("\n".join(_gutter(n) + line for n, line in marked))
+    body = "\n\n".join(rich)
+    html = f'<div class="highlight"><pre style="{_UNWRAPPED}">{body}</pre></div>'
+    return Shown("\n\n".join(plain), html)
 
 
 def diff(before: Any, after: Any, context: int = 2) -> Shown:
     """The change between two kernels, each a name, a profile, a module or a `build`."""
     # The docstrings always differ, and would bury the change.
-    old, new = (_without_docstring(_text_of(kernel)) for kernel in (before, after))
-    lines = list(_changes(old, new, context))[1:] or ["(no change)"]
+    (old, _), (new, first) = (_without_docstring(*_located(each)) for each in (before, after))
+    changes = list(_changes(old, new, first, context))[1:] or [(None, "(no change)")]
     rows = "".join(
         f'<div style="background-color: {_DIFF_COLORS.get(line[0], "transparent")}">'
-        f"{escape(line)}</div>"
-        for line in lines
+        f"{_gutter(number)}{escape(line)}</div>"
+        for number, line in changes
     )
-    return Shown("\n".join(lines), f'<pre style="margin: 0">{rows}</pre>')
+    return Shown("\n".join(line for _, line in changes), f'<pre style="{_UNWRAPPED}">{rows}</pre>')
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Shown:
@@ -69,6 +91,24 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Shown:
     return Shown(plain, f"<table><thead>{head}</thead><tbody>{''.join(body)}</tbody></table>")
 
 
+def verdict(x: Any, kernel: str, dim: int = -1) -> Shown:
+    """How many rows of `x` break the accuracy rule, in each dtype that the kernel takes.
+
+    `x` and `dim` are as for `softmax_kernels.softmax`.
+    """
+    catalog.check_name(kernel, also=("auto",))
+    tensor, rows = tensors.checked(x), []
+    for dtype in catalog.ALL_DTYPES if kernel == "auto" else catalog.CATALOG[kernel].dtypes:
+        given = tensor.to(getattr(torch, dtype))
+        y = softmax_kernels.softmax(given, dim, kernel)
+        # A value that overflows in the cast is a fault of this dtype, so the original judges it.
+        judged = torch.where(given.isinf(), tensor.double(), given.double())
+        worst = accuracy.worst_per_row(y.cpu(), judged.cpu(), dim)
+        wrong, lost = int((worst > 1).sum()), int(worst.isinf().sum())
+        rows.append((dtype, f"{wrong:,} of {len(worst):,} rows", lost, wrong - lost))
+    return table([kernel, "break the rule", "with NaN or inf", "finite, but wrong"], rows)
+
+
 @contextmanager
 def report(expected: type[KernelError]) -> Iterator[None]:
     """Run a block that is meant to fail in this way, and print its report."""
@@ -77,32 +117,40 @@ def report(expected: type[KernelError]) -> Iterator[None]:
     except expected as error:
         print(error.report)
     else:
-        raise AssertionError(f"This cell was meant to end in {expected.__name__}, but it passed.")
+        lesson.expect("how the kernel ends", "no report", expected.__name__)
 
 
-def _changes(old: list[str], new: list[str], context: int) -> Iterator[str]:
+def _changes(
+    old: list[str], new: list[str], first: int, context: int
+) -> Iterator[tuple[int | None, str]]:
     """A line that has only moved into a loop or a branch counts as unchanged."""
     before, after = ([line.strip() for line in lines] for lines in (old, new))
     for hunk in difflib.SequenceMatcher(None, before, after, False).get_grouped_opcodes(context):
-        yield "  ⋮"
+        yield None, "  ⋮"
         for kind, old_start, old_end, new_start, new_end in hunk:
             if kind != "equal":
-                yield from (f"-{line}" for line in old[old_start:old_end])
-            yield from (
-                f"{' ' if kind == 'equal' else '+'}{line}" for line in new[new_start:new_end]
-            )
+                yield from ((None, f"-{line}") for line in old[old_start:old_end])
+            sign = " " if kind == "equal" else "+"
+            yield from ((first + n, sign + new[n]) for n in range(new_start, new_end))
 
 
-def _text_of(kernel: Any) -> str:
-    if isinstance(kernel, ModuleType | FunctionType):
-        return inspect.getsource(kernel)
-    return softmax_kernels.source(kernel) if isinstance(kernel, str) else str(kernel.source)
+def _gutter(number: int | None) -> str:
+    return f'<span style="color: gray; user-select: none">{number or "":>3}  </span>'
 
 
-def _without_docstring(text: str) -> list[str]:
-    module = ast.parse(text)
-    skip = module.body[0].end_lineno if ast.get_docstring(module) else 0
-    return text.splitlines()[skip:]
+def _located(kernel: Any) -> tuple[str, int]:
+    """Its text, and the number of the first line."""
+    if isinstance(kernel, str):
+        return softmax_kernels.source(kernel), 1
+    if isinstance(kernel, ModuleType):
+        return inspect.getsource(kernel), 1
+    return editing.source_of(kernel) if callable(kernel) else (str(kernel.source), 1)
+
+
+def _without_docstring(text: str, first: int) -> tuple[list[str], int]:
+    module = ast.parse(dedent(text))
+    skip = (module.body[0].end_lineno or 0) if ast.get_docstring(module) else 0
+    return text.splitlines()[skip:], first + skip
 
 
 def _format(value: Any) -> str:

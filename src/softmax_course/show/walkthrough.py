@@ -14,12 +14,20 @@ _UNWRITTEN = "·"
 
 
 def steps(
-    walk: Walkthrough, first: int | None = None, count: int = 40, row: int = 0, columns: int = 6
+    walk: Walkthrough,
+    first: int | None = None,
+    count: int = 40,
+    row: int = 0,
+    columns: int = 6,
+    *,
+    column: int = 0,
+    opened: int | None = None,
 ) -> Shown:
     """Show `kernel.step_through(x, core=...)`: click a statement to see the buffers after it.
 
     It lists `count` statements from number `first`, or else those around the first NaN or inf,
-    with `columns` values from one `row` of each buffer. What a statement wrote is green.
+    with `columns` values from one `row` of each buffer, from `column` on. What a statement wrote is
+    green. Statement number `opened`, or else the one that made the NaN or inf, starts open.
     """
     culprit = walk.first_non_finite
     if first is None:
@@ -29,9 +37,10 @@ def steps(
         raise ValueError(f"first must be a statement number from 1 to {len(walk.snapshots):,}.")
     chosen = walk.snapshots[first - 1 : first - 1 + count]
 
-    notes = [f"Vector core {walk.core} runs {walk.n_statements:,} statements."]
+    notes = [f"Vector core {walk.core} {_holdings(walk)}runs {walk.n_statements:,} statements."]
     if len(chosen) < walk.n_statements:
-        notes.append(f"These are {first:,} to {first + len(chosen) - 1:,}; pass first= for others.")
+        advice = "" if opened else "; pass first= for others"
+        notes.append(f"These are {first:,} to {first + len(chosen) - 1:,}{advice}.")
     if culprit:
         notes.append(
             f"The first NaN or inf is made by statement {culprit.statement + 1:,}, {culprit.site}: "
@@ -41,14 +50,17 @@ def steps(
     parts = [f"<p>{escape(plain[0])} Click one to open it; {_UNWRITTEN} is not yet written.</p>"]
     for number, snapshot in enumerate(chosen, first):
         guilty = culprit if culprit and culprit.statement == number - 1 else None
-        heading = f"{number:>2}. line {snapshot.site.line}: {snapshot.site.text}"
+        heading = f"{number:>2}. {snapshot.site.label(walk.home)}: {snapshot.site.text}"
         heading += f"   ← first {guilty.value}" if guilty else ""
-        rows = {name: _cells(name, snapshot, guilty, row, columns) for name in snapshot.buffers}
+        rows = {
+            name: _cells(name, snapshot, guilty, row, column, columns) for name in snapshot.buffers
+        }
         plain.append(heading)
         plain += [f"      {' '.join(rows[name])}" for name in snapshot.wrote if name in rows]
         style = f' style="background-color: {_RED}"' if guilty else ""
+        is_open = number == opened if opened else guilty
         parts.append(
-            f"<details{' open' if guilty else ''}><summary{style}><code>{escape(heading)}</code>"
+            f"<details{' open' if is_open else ''}><summary{style}><code>{escape(heading)}</code>"
             f"</summary>{_table(rows, snapshot.wrote)}</details>"
         )
     if walk.fault:
@@ -57,14 +69,25 @@ def steps(
     return Shown("\n".join(plain), "".join(parts))
 
 
+def _holdings(walk: Walkthrough) -> str:
+    """Such as "holds rows 8 to 15 of x_gm, and "."""
+    held = []
+    for name, rows in walk.rows_read.items():
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+        spans = [f"{run[0]:,}" + f" to {run[-1]:,}" * (len(run) > 1) for run in runs]
+        spans[3:-1] = ["…"] * (len(spans) > 4)
+        held.append(f"{'rows' if len(rows) > 1 else 'row'} {', '.join(spans)} of {name}")
+    return f"holds {' and '.join(held) or 'no row of a matrix'}, and "
+
+
 def _cells(
-    name: str, snapshot: Snapshot, guilty: NonFinite | None, row: int, columns: int
+    name: str, snapshot: Snapshot, guilty: NonFinite | None, row: int, column: int, columns: int
 ) -> list[str]:
     """A buffer's line in the table: where the values are from, the values, and a summary."""
     values = snapshot.buffers[name]
     matrix = values.reshape(-1, values.shape[-1])
-    row, start = min(row, len(matrix) - 1), 0
-    if guilty and guilty.buffer == name and guilty.element < values.size:
+    row, start = min(row, len(matrix) - 1), min(column, matrix.shape[1] - 1)
+    if guilty and guilty.buffer == name and guilty.element < values.size and not (row or column):
         row, column = divmod(guilty.element, matrix.shape[1])
         start = column // columns * columns
     shown = [_number(value) for value in matrix[row, start : start + columns]]
