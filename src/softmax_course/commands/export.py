@@ -12,11 +12,12 @@ from softmax_course.exporting.request import ExportError, Request
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+    kernel = parser.add_argument(
         "kernel",
         metavar="KERNEL",
         help="a course kernel, such as brcb, tuned or flash_v2; or a Python file",
     )
+    kernel.required = False  # after --shape, argparse counts it among the numbers
     parser.add_argument(
         "--shape", nargs="+", metavar="N", help="rows and columns, as 64x1024 or 64 1024"
     )
@@ -52,9 +53,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     try:
+        kernel, shape = _kernel_and_shape(args.kernel, args.shape or [])
         request = Request(
-            args.kernel,
-            shape=_shape(args.shape) if args.shape else None,
+            kernel,
+            shape=_shape(shape) if shape else None,
             dtype=args.dtype,
             settings=dict(args.set),
             entry=args.entry,
@@ -74,6 +76,14 @@ def run(args: argparse.Namespace) -> int:
         sys.stdout.reconfigure(encoding="utf-8")  # as Python will read it, whatever the locale
     print(script, end="")
     return 0
+
+
+def _kernel_and_shape(kernel: str | None, words: list[str]) -> tuple[str, list[str]]:
+    if kernel is not None:
+        return kernel, words
+    if len(words) < 2 or words[-1].isdecimal():
+        raise ExportError("Name a kernel or a file, as in `softmax-course export safe`.")
+    return words[-1], words[:-1]
 
 
 def _shape(words: list[str]) -> tuple[int, int]:

@@ -315,3 +315,12 @@ def test_from_the_command_line(tmp_path):
     done = subprocess.run([*command, "run", script], capture_output=True, text=True, check=True)
 
     assert done.stdout.endswith("PASSED\n")
+
+
+@pytest.mark.parametrize("shape", [["4x64"], ["4", "64"]])
+def test_the_shape_may_come_before_the_kernel(shape, capsys):
+    assert cli.main(["export", "safe", "--shape", *shape]) == 0
+    after = capsys.readouterr().out
+    assert cli.main(["export", "--shape", *shape, "safe"]) == 0
+    assert capsys.readouterr().out == after
+    assert cli.main(["export", "--shape", *shape]) == 2
