@@ -7,6 +7,10 @@ from pathlib import Path
 
 import npulab
 
+_UNFINISHED = (
+    "<!DOCTYPE html>\n<p>The script is still running, or was stopped before its end.</p>\n"
+)
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     strictness = parser.add_mutually_exclusive_group()
@@ -38,18 +42,51 @@ def run(args: argparse.Namespace) -> int:
     if page and (problem := _cannot_write(page, args.script)):
         print(f"Cannot write the report to {args.report}: {problem}.", file=sys.stderr)
         return 2
-    from softmax_course.running.runner import run_script
+    misplaced = _misplaced_options(args)
+    try:
+        if page:
+            return _run_with_report(args, page)
+        from softmax_course.running.runner import run_script
 
-    if not page:
         return run_script(args.script, args.args, args.faults).status
+    finally:
+        for option in misplaced:
+            note = (
+                f"{option} came after the script, so it went to the script, and `run` ignored it."
+            )
+            print(f"{note} Write: softmax-course run {option} ... SCRIPT", file=sys.stderr)
+
+
+def _run_with_report(args: argparse.Namespace, page: Path) -> int:
+    def write(html: str) -> None:
+        page.write_text(html, encoding="utf-8", errors="backslashreplace")
+
+    write(_UNFINISHED)  # before the slow imports, so that no earlier page outlives this run
     from softmax_course.running.report import Report
+    from softmax_course.running.runner import Outcome, run_script
 
     report = Report(args.script.name)
+
+    def finish(outcome: Outcome) -> None:
+        write(report.html(outcome))
+        print(f"The report is in {args.report}.", file=sys.stderr)
+
     with npulab.options(on_compile=report.add_kernel):
-        outcome = run_script(args.script, args.args, args.faults, report.add_run)
-    page.write_text(report.html(outcome), encoding="utf-8")
-    print(f"The report is in {args.report}.", file=sys.stderr)
-    return outcome.status
+        return run_script(
+            args.script,
+            args.args,
+            args.faults,
+            report.add_run,
+            on_print=report.add_printed,
+            on_end=finish,
+        ).status
+
+
+def _misplaced_options(args: argparse.Namespace) -> list[str]:
+    """Those of `run`'s own options that follow the script, which never mentions them."""
+    given = {word.partition("=")[0] for word in args.args}
+    ours = sorted(given & {"--report", "--strict", "--tolerant", "--warn"})
+    return [option for option in ours if option.encode() not in args.script.read_bytes()]
 
 
 def _cannot_write(page: Path, script: Path) -> str:

@@ -2,22 +2,26 @@
 
 import base64
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from hashlib import sha256
 from html import escape
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 
-from npulab import KernelError
+from npulab import UBOverflowError
 from npulab.ir.layout import Layout
 from npulab.ir.program import Program
 from npulab.runtime.kernel import Kernel
 from npulab.runtime.run import Run
 from softmax_course import plots
 from softmax_course.running.runner import Outcome
+from softmax_course.running.transcript import Transcript
 
 #: Figures take a second each, so a script that builds more kernels gets text for the rest.
 _MAX_DRAWN = 24
@@ -44,46 +48,97 @@ class _Entry:
 class Report:
     def __init__(self, script_name: str) -> None:
         self._script_name = script_name
-        self._entries: dict[Program, _Entry] = {}
+        self._entries: dict[str, _Entry] = {}
+        self._known: WeakKeyDictionary[Program, _Entry] = WeakKeyDictionary()
+        self._printed = Transcript()
 
     def add_kernel(self, kernel: Kernel) -> None:
         """Note it as it is built, since one that a fault stops never finishes a run."""
-        self._entries.setdefault(kernel.program, _Entry(kernel.program, kernel.layout))
+        self._entry(kernel.program, kernel.layout)
 
     def add_run(self, run: Run) -> None:
-        entry = self._entries.setdefault(run.program, _Entry(run.program, run.layout))
+        entry = self._entry(run.program, run.layout)
         entry.launches += 1
         if entry.first_run is None and entry in list(self._entries.values())[:_MAX_DRAWN]:
             entry.first_run = replace(run, output=None)
 
+    def add_printed(self, text: str) -> None:
+        self._printed.add(text)
+
     def html(self, outcome: Outcome) -> str:
-        name = escape(self._script_name)
-        verdict = "passed" if outcome.status == 0 else f"failed, with exit status {outcome.status}"
+        launches = sum(entry.launches for entry in self._entries.values())
         parts = [
-            f"<h1>{name}</h1>",
-            f"<p>The script {verdict}. Kernels: {len(self._entries)}. Faults: "
-            f"{len(outcome.errors)}. Warnings: {len(outcome.warnings)}. It ran on the virtual "
-            "core, so cycle counts are modelled, not measured on a chip.</p>",
-            *_faults(outcome.errors, outcome.warnings, outcome.crash),
+            f"<p><b>{_verdict(outcome, launches)}</b></p>",
+            f"<p>Kernels: {len(self._entries)}. Finished launches: {launches:,}. Faults: "
+            f"{len(outcome.errors)}. Warnings: {len(outcome.warnings)}.</p>",
+            "<p>The virtual core looks for faults, such as races and stray accesses. Whether the "
+            "values are right is for the script's own checks to say. Cycle counts are modelled, "
+            "not measured on a chip.</p>",
+            *_own_ending(outcome),
+            *_faults(outcome),
+            "<h2>What the script printed</h2>",
+            _block(text) if (text := str(self._printed)) else "<p>Nothing.</p>",
         ]
         for number, entry in enumerate(self._entries.values(), 1):
             parts += _section(number, entry)
+        return self._page(parts)
+
+    def _entry(self, program: Program, layout: Layout) -> _Entry:
+        if program not in self._known:
+            fresh = _Entry(program, layout)
+            self._known[program] = self._entries.setdefault(_identity(program, layout), fresh)
+        return self._known[program]
+
+    def _page(self, parts: list[str]) -> str:
+        name = escape(self._script_name)
         return (
             '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
             '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
             f"<title>{name} on the virtual core</title>\n<style>{_STYLE}</style>\n</head>\n<body>\n"
-            + "\n".join(parts)
+            + "\n".join([f"<h1>{name}</h1>", *parts])
             + "\n</body>\n</html>\n"
         )
 
 
-def _faults(errors: list[KernelError], warnings: list[str], crash: str) -> Iterator[str]:
-    if errors or warnings or crash:
+def _identity(program: Program, layout: Layout) -> str:
+    """Equal for a kernel that is compiled again, as PyPTO Pro's are at every launch."""
+    # A launch's number of cores is set by a statement that has no line of its own.
+    body = [stmt for stmt in program.body if stmt.site != program.site]
+    text = repr((program.site, program.params, body, layout))
+    return sha256(re.sub(r" at 0x[0-9a-f]+", "", text).encode()).hexdigest()
+
+
+def _verdict(outcome: Outcome, launches: int) -> str:
+    if outcome.interrupted:
+        return "The script was interrupted. This page shows what it had done until then."
+    if outcome.errors:
+        return f"The script failed, with exit status {outcome.status}: a kernel has a fault."
+    if outcome.status:
+        return f"The script failed, with exit status {outcome.status}, for a reason of its own."
+    if not launches:
+        return "The script ended with exit status 0, but no kernel ran, so no launch was checked."
+    if outcome.warnings:
+        return "The script ended with exit status 0, but its kernels drew warnings."
+    return "The script ended with exit status 0, and no fault was found in its kernels."
+
+
+def _own_ending(outcome: Outcome) -> Iterator[str]:
+    if reason := outcome.crash or outcome.exit_message:
+        yield "<h2>Why the script stopped</h2>"
+        yield _block(reason, "fault")
+
+
+def _faults(outcome: Outcome) -> Iterator[str]:
+    if outcome.errors:
         yield "<h2>Faults</h2>"
-    yield from (_block(error.report, "fault") for error in errors)
-    if crash:
-        yield _block(crash, "fault")
-    yield from (_block(warning, "warning") for warning in warnings)
+    for error in outcome.errors:
+        yield _block(error.report, "fault")
+        if isinstance(error, UBOverflowError) and error.layout:
+            title = "The kernel was refused: where its buffers would have to lie"
+            yield _image("UB map", plots.ub_map, {"refused": error}, title=title)
+    if outcome.warnings:
+        yield "<h2>Warnings</h2>"
+    yield from (_block(warning, "warning") for warning in outcome.warnings)
 
 
 def _section(number: int, entry: _Entry) -> Iterator[str]:

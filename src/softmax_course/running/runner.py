@@ -6,14 +6,14 @@ import sys
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from threading import Thread
 from types import ModuleType, TracebackType
-from typing import Any
+from typing import Any, TextIO
 
 import npulab
 from npulab import KernelError, source
@@ -24,6 +24,7 @@ from softmax_course.running.ownership import COURSE_PACKAGES, is_learners, packa
 from softmax_course.running.replacing import replaced
 from softmax_course.running.stand_ins import device
 from softmax_course.running.stand_ins.profiler import Profiler
+from softmax_course.running.transcript import overheard
 
 
 @dataclass
@@ -35,6 +36,9 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
     #: The traceback, if the script stopped on an error of its own.
     crash: str = ""
+    #: What the script gave to `sys.exit`, if that was not a number.
+    exit_message: str = ""
+    interrupted: bool = False
 
 
 def run_script(
@@ -42,8 +46,14 @@ def run_script(
     args: Sequence[str] = (),
     faults: str = "raise",
     on_run: Callable[[Run], None] | None = None,
+    *,
+    on_print: Callable[[str], None] | None = None,
+    on_end: Callable[[Outcome], None] | None = None,
 ) -> Outcome:
-    """Run it in this process, print what went wrong, and leave torch and `sys` as they were."""
+    """Run it in this process, print what went wrong, and leave torch and `sys` as they were.
+
+    `on_print` hears all that the script prints. `on_end` gets the outcome even after Ctrl-C.
+    """
     outcome, ending = Outcome(), None
     noted: dict[object, KernelError] = {}
     with (
@@ -53,17 +63,18 @@ def run_script(
             faults=faults,
             on_run=on_run,
             on_fault=partial(_note, noted),
-            on_warning=partial(_print_once, outcome.warnings),
+            on_warning=partial(_print_once, outcome.warnings, sys.stderr),
             profiler=Profiler,
         ),
         _threads_inherit_options(),
         device.virtual_npu(),
         imports.redirected(),
+        overheard(on_print) if on_print else nullcontext(),
     ):
         try:
             text = source.read(script)
             source.execute(text, source.register_in_place(text, script), main)
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, KeyboardInterrupt) as error:
             ending = error
     sys.stdout.flush()
 
@@ -72,13 +83,19 @@ def run_script(
         found.sites = found.sites or _learners_line(found)
         print(found.report, file=sys.stderr)
     if isinstance(ending, SystemExit):
-        outcome.status = _exit_status(ending.code)
+        _exit(ending.code, outcome)
+    elif isinstance(ending, KeyboardInterrupt):
+        outcome.status, outcome.interrupted = 130, True
     elif ending and not any(cause in outcome.errors for cause in _chain(ending)):
         for cause in _chain(ending):
             cause.__traceback__ = _without_our_frames(cause.__traceback__)
         outcome.status, outcome.crash = 1, "".join(traceback.format_exception(ending))
         print(outcome.crash, end="", file=sys.stderr)
     outcome.status = outcome.status or int(bool(outcome.errors))
+    if on_end:
+        on_end(outcome)
+    if isinstance(ending, KeyboardInterrupt):
+        raise ending
     return outcome
 
 
@@ -111,10 +128,10 @@ def _threads_inherit_options() -> Iterator[None]:
         yield
 
 
-def _print_once(seen: list[str], warning: str) -> None:
+def _print_once(seen: list[str], stream: TextIO, warning: str) -> None:
     if warning not in seen:
         seen.append(warning)
-        print(f"Warning: {warning}", file=sys.stderr)
+        print(f"Warning: {warning}", file=stream)
 
 
 def _note(noted: dict[object, KernelError], error: KernelError) -> None:
@@ -151,8 +168,9 @@ def _without_our_frames(entry: TracebackType | None) -> TracebackType | None:
     return entry
 
 
-def _exit_status(code: object) -> int:
+def _exit(code: object, outcome: Outcome) -> None:
     if code is None or isinstance(code, int):
-        return code or 0
-    print(code, file=sys.stderr)
-    return 1
+        outcome.status = code or 0
+    else:
+        outcome.status, outcome.exit_message = 1, str(code)
+        print(code, file=sys.stderr)

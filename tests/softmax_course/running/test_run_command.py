@@ -317,6 +317,50 @@ def test_the_report_survives_a_fault_and_keeps_text_as_text(run, tmp_path):
     assert page.tags.count("img") == 1
 
 
+@pytest.fixture
+def reported(run, tmp_path):
+    def run_and_read(source, *args, options=()):
+        run(source, *args, options=[*options, "--report", str(tmp_path / "p.html")])
+        return Page(tmp_path / "p.html")
+
+    return run_and_read
+
+
+def test_the_report_gives_the_scripts_own_words(reported):
+    page = reported("import sys; print('off by <b>3'); print('x' * 10**5); sys.exit('too far')")
+    assert "off by <b>3" in page.text and "too far" in page.text and "a reason of its" in page.text
+    assert "60,013 characters are left out" in page.text
+
+
+def test_the_report_claims_no_more_than_was_found(reported):
+    assert "no fault was found" in reported(SOFTMAX, "64").text
+    assert "no kernel ran" in reported("import sibling; sibling.build(4, 64)").text
+    raced = reported(SOFTMAX, "64", "--no-sync", options=["--warn"]).text
+    assert "drew warnings" in raced and "no fault was found" not in raced
+
+
+def test_the_report_maps_a_kernel_that_planning_refuses(reported):
+    page = reported(SOFTMAX, "20000")
+    assert "UBOverflowError" in page.text and page.tags.count("img") == 1
+
+
+def test_the_report_counts_kernels_and_not_launches(reported):
+    source = (KERNELS / "simt.py").read_text() + textwrap.dedent("""
+    import torch
+    for n_cols in (64, 64, 64, 128):
+        build(2, n_cols, "float32")(torch.zeros(2, n_cols), torch.empty(2, n_cols))
+    """)
+    assert "Kernels: 2. Finished launches: 4." in reported(source).text
+
+
+def test_no_earlier_report_is_left_without_a_word(run, reported, tmp_path):
+    assert "earlier" in reported("print('earlier')").text
+    look = f"assert 'still running' in open('{tmp_path}/p.html').read(); raise KeyboardInterrupt"
+    assert "was interrupted" in reported(look).text
+    assert "--report came after the script" in run("pass", "--report", "p.html")[2]
+    assert run("own = '--report'", "--report", "p.html") == (0, "", "")
+
+
 def test_bad_paths_are_refused_before_anything_runs(run, tmp_path):
     for page in (tmp_path, tmp_path / "absent" / "page.html", tmp_path / "sibling.py"):
         status, out, err = run("print('ran')", options=["--report", str(page)])
