@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
-from softmax_course.exercises import Result, Task, check_file, identify, tasks
+from softmax_course.exercises import Result, Task, check_file, identify, progress, tasks
 from softmax_course.exercises.catalog import UnknownExerciseError, exercise_folder, select
 
 _NO_FOLDER = (
@@ -47,11 +47,14 @@ def run(args: argparse.Namespace) -> int:
         print(result, flush=True)
         if not result.passed and result.name in tasks() and len(paths) == 1:
             print(f"For a hint: softmax-course check {result.name} --hint 1")
-    return _summarise(results) if len(results) > 1 else int(not results[0].passed)
+    return _summarise(results)
 
 
 def _paths(word: str) -> Iterator[Path]:
     path = Path(word)
+    if path.parent == Path("exercises") and not path.parent.exists():
+        # An exercise's own command, pasted into a terminal that stands elsewhere in the course.
+        path = _folder() / path.name
     if path.is_dir():
         found = sorted(file for file in path.glob("[!.]*.py") if identify(file))
         if not found:
@@ -72,12 +75,11 @@ def _folder() -> Path:
 
 
 def _progress(force: bool) -> int:
-    folder, width = _folder(), max(map(len, tasks()))
+    folder = _folder()
     results = []
     for task in tasks().values():
         results.append(result := check_file(folder / task.file, force=force))
-        note = result.reason if result.status == "failed" else task.title
-        print(f"{task.name:{width}}  {result.status:8}  {note}", flush=True)
+        print(progress.row(result), flush=True)
     status = _summarise(results)
     if pending := next((result for result in results if not result.passed), None):
         print(f"Next: softmax-course check {folder / tasks()[pending.name].file}")
@@ -85,9 +87,11 @@ def _progress(force: bool) -> int:
 
 
 def _summarise(results: list[Result]) -> int:
-    passed = sum(result.passed for result in results)
-    print(f"{passed} of {len(results)} passed.")
-    return int(passed < len(results))
+    if len(results) > 1:
+        print(progress.tally(results))
+    for reminder in progress.reminders(results):
+        print(reminder)
+    return int(not all(result.passed for result in results))
 
 
 def _hint(words: list[str], number: int) -> int:

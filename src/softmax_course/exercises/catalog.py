@@ -1,6 +1,7 @@
 """The exercises by name. This imports nothing heavy, so listing them is quick."""
 
 import json
+import os
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -77,8 +78,19 @@ def unknown(word: str) -> str:
 
 
 def exercise_folder() -> Path | None:
-    """The learner's exercises, seen from a notebook, the course's root or the folder itself."""
-    for folder in (Path("exercises"), Path("../exercises"), Path()):
-        if any((folder / task.file).is_file() for task in tasks().values()):
+    """The learner's exercises, seen from anywhere in the course or in the JupyterLab serving it."""
+    above = [Path(*[".."] * n, "exercises") for n in range(2, len(Path.cwd().parts))]
+    for folder in (Path("exercises"), Path("../exercises"), Path(), *above):
+        if _holds_exercises(folder):
             return folder
+    if root := os.environ.get("JUPYTER_SERVER_ROOT"):  # set in JupyterLab's terminals
+        for pattern in ("exercises", "*/exercises"):
+            found = list(filter(_holds_exercises, Path(root).expanduser().glob(pattern)))
+            if len(found) == 1:
+                return found[0]
     return None
+
+
+def _holds_exercises(folder: Path) -> bool:
+    # Unlike `Path.is_file`, this takes a folder that may not be read for an empty one.
+    return any(os.path.isfile(folder / task.file) for task in tasks().values())  # noqa: PTH113

@@ -4,6 +4,7 @@ import contextvars
 import inspect
 import linecache
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
@@ -23,6 +24,8 @@ from softmax_course.exercises.submission import Submission
 
 _MODULE = "learner_exercise"
 _MAX_MESSAGE = 300
+#: A check borrows what all threads share: the streams, the import path and the working folder.
+_ONE_AT_A_TIME = threading.RLock()
 
 
 def check_file(path: str | Path, *, force: bool = False) -> Result:
@@ -52,10 +55,11 @@ def check_file(path: str | Path, *, force: bool = False) -> Result:
         with guard.time_limit():
             return Submission(vars(source.load(text, path, _MODULE, name)))
 
-    try:
-        return _judge(task, load, name, path)
-    finally:
-        sys.modules.pop(_MODULE, None)
+    with _ONE_AT_A_TIME:
+        try:
+            return _judge(task, load, name, path)
+        finally:
+            sys.modules.pop(_MODULE, None)
 
 
 def check_functions(task: Task, *functions: Callable[..., Any]) -> Result:
@@ -68,7 +72,8 @@ def check_functions(task: Task, *functions: Callable[..., Any]) -> Result:
         name = getattr(function, "__name__", "")
         names[name if name in needed else needed[0]] = function
     code = getattr(first, "__code__", None)
-    return _judge(task, lambda: Submission(names), code.co_filename if code else "", None)
+    with _ONE_AT_A_TIME:
+        return _judge(task, lambda: Submission(names), code.co_filename if code else "", None)
 
 
 def warm_up() -> None:

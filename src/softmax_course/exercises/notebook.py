@@ -9,7 +9,8 @@ from types import ModuleType
 from typing import Any
 
 from npulab import source
-from softmax_course.exercises.catalog import Task, exercise_folder, select
+from softmax_course.exercises import progress
+from softmax_course.exercises.catalog import Task, exercise_folder, select, tasks
 from softmax_course.exercises.checker import check_file, check_functions
 from softmax_course.exercises.result import Result
 from softmax_course.exercises.source import read
@@ -45,12 +46,22 @@ class Report:
     """The results of some checks. It is true if all passed."""
 
     results: Sequence[Result]
+    from_files: bool = True
 
     def __bool__(self) -> bool:
         return all(result.passed for result in self.results)
 
     def __repr__(self) -> str:
-        return "\n".join(map(str, self.results))
+        reminders = progress.reminders(self.results) if self.from_files else []
+        return "\n".join([*map(str, self.results), *reminders])
+
+
+class _CourseReport(Report):
+    def __repr__(self) -> str:
+        lines = [*map(progress.row, self.results), progress.tally(self.results)]
+        lines += progress.reminders(self.results)
+        pending = [f'Next: exercises.show("{r.name}")' for r in self.results if not r.passed]
+        return "\n".join(lines + pending[:1])
 
 
 def show(which: str | int) -> Sheet:
@@ -58,18 +69,25 @@ def show(which: str | int) -> Sheet:
     return Sheet(select(which), exercise_folder() or Path("../exercises"))
 
 
-def check(which: str | int, *functions: Callable[..., Any], force: bool = False) -> Report:
+def check(
+    which: str | int | None = None, *functions: Callable[..., Any], force: bool = False
+) -> Report:
     """Check a lesson's files, or one exercise's, as they are on disk now.
 
+    `check()` shows your progress through the whole course.
     `check("02_half_ub", build)` checks a function from a cell instead of the file.
     `force` runs a file that you have not changed yet, to show what is wrong with it.
     """
+    if callable(which) or (which is None and functions):
+        raise TypeError('Name the exercise first, as in check("02_half_ub", build).')
+    if which is None:
+        return _CourseReport([check_file(_path(task), force=force) for task in tasks().values()])
     if not functions:
         return Report([check_file(_path(task), force=force) for task in select(which)])
     for function in functions:
         if not callable(function) or hasattr(function, "layout"):
             raise TypeError("Pass the function itself, without calling it: check(name, build).")
-    return Report([check_functions(_one(which), *functions)])
+    return Report([check_functions(_one(which), *functions)], from_files=False)
 
 
 def load(name: str) -> ModuleType:

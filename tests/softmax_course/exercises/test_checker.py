@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -202,6 +203,15 @@ def test_prints_are_kept_apart_and_side_effects_are_undone(check, capsys):
     assert capsys.readouterr().out == "" and Path.cwd() == folder
 
 
+def test_checks_from_several_threads_leave_the_streams_alone():
+    before = sys.stdout, sys.stderr, sys.stdin, sys.path, sys.argv
+    names = ["01_safe_limit", NAME, "01_sigmoid", "02_ub_budget"] * 2
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(exercises.check_file, [ROOT / f"solutions/{n}.py" for n in names]))
+    assert all(result.passed for result in results)
+    assert (sys.stdout, sys.stderr, sys.stdin, sys.path, sys.argv) == before
+
+
 def test_a_main_block_does_not_run(check):
     assert check(solution() + "\nif __name__ == '__main__':\n    raise SystemExit\n").passed
 
@@ -384,6 +394,16 @@ def test_a_lesson_is_shown_and_checked_without_paths(course):
     assert exercises.check(NAME) and not exercises.check("02")
 
 
+def test_a_notebook_shows_progress_and_a_reminder_to_save(course):
+    (course / "00_scaled_add.py").write_text(solution("00_scaled_add"))
+    *rows, tally, reminder, pending = repr(exercises.check()).splitlines()
+    assert [row.split()[1] for row in rows] == ["passed", *["unsolved"] * (len(rows) - 1)]
+    assert tally == f"1 of {len(exercises.tasks())} passed."
+    assert pending == 'Next: exercises.show("00_long_add")'
+    assert "save it" in reminder and reminder in repr(exercises.check("00"))
+    assert reminder not in repr(exercises.check("00_scaled_add"))
+
+
 def test_each_hint_lies_inside_the_one_before(course):
     html = exercises.show("08_tail")._repr_html_()
     assert re.findall("</?details>", html) == ["<details>"] * 3 + ["</details>"] * 3
@@ -436,6 +456,25 @@ def test_the_exit_status_is_0_only_if_all_pass(course, capsys):
         assert cli.main(["check", *words]) == 1
     assert "Next: softmax-course check ../exercises/00_scaled_add.py" in capsys.readouterr().out
     assert cli.main(["check", "halve"]) == cli.main(["check", "."]) == 2
+
+
+@pytest.mark.parametrize("folder", [".", "notebooks", "exercises", "docs/learn", "solutions"])
+def test_an_exercises_own_command_works_anywhere_in_the_course(course, folder, monkeypatch, capsys):
+    shutil.copytree(ROOT / "solutions", course.parent / "solutions")
+    (course.parent / folder).mkdir(parents=True, exist_ok=True)
+    monkeypatch.chdir(course.parent / folder)
+    assert cli.main(re.search("Check: softmax-course (.*)", starter())[1].split()) == 1
+    out = capsys.readouterr().out
+    assert f"{NAME}: unsolved" in out and "save it" in out
+
+
+def test_it_works_in_jupyterlabs_terminal_outside_the_course(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "solutions", tmp_path / "mine/exercises")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("JUPYTER_SERVER_ROOT", raising=False)
+    assert cli.main(["check", f"exercises/{NAME}.py"]) == 2
+    monkeypatch.setenv("JUPYTER_SERVER_ROOT", str(tmp_path))
+    assert cli.main(["check", f"exercises/{NAME}.py"]) == 0
 
 
 def test_hints_open_one_at_a_time(capsys):
