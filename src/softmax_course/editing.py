@@ -30,7 +30,7 @@ def edited(build: Callable[..., Any] | str, changes: Mapping[str, str]) -> Calla
     """`build`, compiled again after each key, which must occur once, is replaced by its value.
 
     A name stands for the `build` of that file in `kernels/`. A key that ends in `...` takes the
-    rest of its line with it. A change that only adds words is skipped if they are there already.
+    rest of its line with it. A change that only appends words is skipped if they are there already.
     """
     original = _function_of(load(build).build if isinstance(build, str) else build)
     text, first = source_of(original)
@@ -77,7 +77,7 @@ def _function_of(build: Any) -> FunctionType:
 
 
 def _replaced(text: str, old: str, new: str, name: str) -> str:
-    if old != new and old in new and new in text:
+    if new.startswith(old) and new != old and new in text:
         return text
     pattern = re.escape(old)
     if old.endswith("...") and old not in text:

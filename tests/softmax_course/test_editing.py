@@ -85,3 +85,9 @@ def test_mistakes_are_named():
         edited("sfe", {})
     with pytest.raises(TypeError, match="without calling it"):
         edited(editing.load("safe").build(2, 8, "float32"), {})
+
+
+def test_an_added_indent_is_a_change():
+    slipped = edited("simt_row", {"pl.simt.syncthreads()  # 1": "    pl.simt.syncthreads()  # 1"})
+    with pytest.raises(npulab.KernelSourceError, match="barrier"):
+        slipped()(torch.zeros(1, 256), torch.zeros(1, 256))
