@@ -65,7 +65,7 @@ def timeline(
     if not low < high:
         raise ValueError(f"A window is (first cycle, last cycle), not {window}.")
 
-    fig, grid = figure(title, 1.2 + 1.7 * len(runs), nrows=len(runs), squeeze=False, sharex=True)
+    fig, grid = figure(title, 1.2 + 1.9 * len(runs), nrows=len(runs), squeeze=False, sharex=True)
     kinds: set[str] = set()
     for axes, name, run, line in zip(grid[:, 0], names, runs, lines, strict=True):
         kinds |= _draw_core(axes, line, low, high)
@@ -172,13 +172,14 @@ def _draw_bar(
     start, end = max(event.start, low), min(event.end, high)
     room = (end - start) / (high - low) * _CHARACTERS
     working = isinstance(event, Span)
-    height = _BAR if working else _BAR * 0.6
+    height = _BAR if working else _BAR * 0.7
     edge = 0.5 if room > 1 else 0
     corner = (start, lane - height / 2)
     axes.add_artist(Rectangle(corner, end - start, height, fc=color, ec="w", lw=edge, snap=False))
     place = event.site.label(home)
-    name = event.name if isinstance(event, Span) else _call_on(event.site.text)
-    options = [f"{name}, {place}", *[f"{name}\n{place}"] * working, name]
+    call = _call_on(event.site.text)
+    name = event.name if isinstance(event, Span) else call
+    options = [f"{name}, {place}", f"{name}\n{place}", f"{call}\n{place}", name, call]
     for label in [each for each in options if max(map(len, each.split("\n"))) < room][:1]:
         ink = "white" if working and event.pipe in (Pipe.MTE2, Pipe.V) else INK
         axes.text(
@@ -196,7 +197,7 @@ def _draw_bar(
 def _call_on(line: str) -> str:
     """The operation that a line of source calls first: "sub" for `T.tile.sub(y, x, y)`."""
     call = re.search(r"(\w+)\(", line)
-    return call[1] if call else "wait"
+    return call[1] if call else line
 
 
 def _draw_shares(
