@@ -32,7 +32,7 @@ def page() -> str:
 
 def _markdown(template: str) -> str:
     return "".join(
-        re.sub(r"([*_|<`\[\\])", r"\\\1", words) + (f"*{field}*" if field else "")
+        re.sub(r"([*_|<`\[\\(])", r"\\\1", words) + (f"*{field}*" if field else "")
         for words, field, _, _ in Formatter().parse(template)
     )
 
