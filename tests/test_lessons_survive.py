@@ -127,7 +127,9 @@ def test_a_broken_kernel_fails_nbval_and_gives_a_reader_notes(course, kernel):
         command = [sys.executable, "-m", "pytest", "-x", mode, lesson]
         done = subprocess.run(command, cwd=course, capture_output=True, text=True)
         assert done.returncode == 1 and "expected" in done.stdout, done.stdout
-    assert any("softmax-course start" in n for n in notes(*run_all(code_cells(lesson), lesson.parent)))
+    assert any(
+        "softmax-course start" in n for n in notes(*run_all(code_cells(lesson), lesson.parent))
+    )
 
 
 @pytest.mark.slow

@@ -87,7 +87,7 @@ def test_lines_of_a_macros_file_are_named(tmp_path, monkeypatch):
     assert "macros.py:" in run.timeline.report("MTE3")
     labels = [each.get_text() for each in plots.timeline(run).axes[0].texts]
     assert f"DataCopyPad, macros.py:{line}" in labels
-    assert any(label.startswith("reduce_max, line") for label in labels)
+    assert any(label.startswith("at reduce_max, line") for label in labels)
     monkeypatch.setenv("HOME", str(tmp_path))
     run.timeline.save("~/t.json")
     assert '"file": "macros.py"' in (tmp_path / "t.json").read_text()

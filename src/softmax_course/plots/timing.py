@@ -177,7 +177,7 @@ def _draw_bar(
     corner = (start, lane - height / 2)
     axes.add_artist(Rectangle(corner, end - start, height, fc=color, ec="w", lw=edge, snap=False))
     place = event.site.label(home)
-    call = _call_on(event.site.text)
+    call = ("" if working else "at ") + _call_on(event.site.text)
     name = event.name if isinstance(event, Span) else call
     options = [f"{name}, {place}", f"{name}\n{place}", f"{call}\n{place}", name, call]
     for label in [each for each in options if max(map(len, each.split("\n"))) < room][:1]:
