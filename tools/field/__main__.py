@@ -25,7 +25,7 @@ def judge(script: Path, time_limit: float, log: Path) -> tuple[str, Trial]:
     """The strictest way of running under which the script passes its own checks."""
     result = trial(script, "tolerate", time_limit, log)
     if result.passed:
-        return "passes with --tolerant" if result.let_pass else "passes", result
+        return "passes, with warnings" if result.let_pass else "passes", result
     if result.ending != "out of time":
         result = trial(script, "warn", time_limit, log)
     return "passes with --warn" if result.passed else "fails", result

@@ -28,7 +28,7 @@ class OnChip:
         # overlapping and copy them. An overrun that is let pass must land in its neighbour.
         whole = (0, max(layout.ub_bytes, layout.capacity))
         self._spans = (
-            layout.spans if policy().faults == "raise" else dict.fromkeys(layout.spans, whole)
+            layout.spans if policy().faults != "warn" else dict.fromkeys(layout.spans, whole)
         )
 
     def array(self, view: View, dtype: np.dtype[Any] | None = None) -> Array:

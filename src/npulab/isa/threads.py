@@ -204,7 +204,9 @@ class Queues:
     def fetch(self, name: str) -> Instruction:
         """Gives each thread the value that its element has when its turn comes."""
         compute = partial(self._compute, ATOMICS[name], self._place)
-        return _instruction("atomic_result", compute, prices.thread_arithmetic, spread=self._spread)
+        return _instruction(
+            "atomic_result", compute, prices.thread_arithmetic, spread=self._spread, atomic=True
+        )
 
     def _compute(self, combine: Any, turn: Array, out: Array, old: Array, *operands: Any) -> None:
         tables = [self._table(old, operand) for operand in operands]

@@ -142,7 +142,10 @@ class Kernel:
                 tensors[param] = self._shaped(param, tensors.get(param), host)
         memory = {param: _bytes(tensor).numpy() for param, tensor in tensors.items()}
         sizes: dict[Any, Any] = {param: len(raw) for param, raw in memory.items()}
-        launch = Launch(self.program, self.layout, memory, numbers | sizes, self._outputs, record)
+        unwritten = {param for param in self._made if param not in given}
+        launch = Launch(
+            self.program, self.layout, memory, numbers | sizes, self._outputs, record, unwritten
+        )
         return launch, [tensors[param] for param in self._outputs]
 
     def _number(self, param: Var, arg: Any) -> Any:

@@ -41,6 +41,7 @@ from npulab.ir.tiles import Tile
 from npulab.isa import scalars
 from npulab.isa.scalars import GET_VALUE, SET_VALUE
 from npulab.sanitizer import bounds
+from npulab.sanitizer.empties import EmptySliceCheck
 
 #: The most passes through nested `for` loops, and through one `while` loop.
 MAX_FOR_TRIPS = 2**25
@@ -48,6 +49,7 @@ MAX_WHILE_TRIPS = 100_000
 #: A `while` loop is also stopped once it has issued this many instructions.
 MAX_WHILE_STEPS = 500_000
 _MAX_REMEMBERED = 20_000
+_FLOATS = (float, np.floating)
 
 
 class Diverged(Exception):
@@ -72,12 +74,15 @@ class Unroller:
         arguments: dict[Var, Any],
         receive: Callable[[Issued], None],
         read: Callable[[View, Site], Any] | None = None,
+        empties: EmptySliceCheck | None = None,
     ) -> None:
         self.program = program
         self.layout = layout
         self.site = program.site
         self._receive = receive
         self._read = read
+        self._n_reads = 0
+        self._empties = empties or EmptySliceCheck()
         self._values: dict[Var | Buffer, Any] = {
             **arguments,  # type: ignore[dict-item]
             program.core: cores if len(cores) > 1 else int(cores[0]),
@@ -117,10 +122,10 @@ class Unroller:
     def barrier(self, pipe: Pipe | None = None) -> None:
         self._pending.append(Sync("barrier", pipe, None, 0, self.site, automatic=True))
 
-    def handshake(self, source: Pipe, target: Pipe) -> None:
+    def handshake(self, source: Pipe, target: Pipe, flag: type[Sync] = Sync) -> None:
         """Make `target` wait for all that `source` has been given so far."""
-        self._pending.append(Sync("set", source, target, 0, self.site, automatic=True))
-        self._pending.append(Sync("wait", source, target, 0, self.site, automatic=True))
+        self._pending.append(flag("set", source, target, 0, self.site, automatic=True))
+        self._pending.append(flag("wait", source, target, 0, self.site, automatic=True))
 
     def run_alone(self) -> None:
         """Have each core run by itself, from its first instruction to its last."""
@@ -133,6 +138,7 @@ class Unroller:
             if self._read is None:
                 raise NeedsData
             self._flush()
+            self._n_reads += 1
             return self._read(value, self.site)
         if isinstance(value, np.ndarray | np.generic):
             if (value != value.flat[0]).any():
@@ -205,20 +211,24 @@ class Unroller:
             self._lower(op, operands)
             return
         # A loop mostly repeats an operation on the same bytes, so each is lowered and checked once.
-        key = (op, *operands)
+        # As keys, 0.0 and -0.0 would be the same.
+        key = (op, *[repr(each) if isinstance(each, _FLOATS) else each for each in operands])
         known = self._lowered.get(key)
         if known is None:
-            before = self._issued
+            before = self._n_reads
             self._lower(op, operands)
-            if self._issued == before and len(self._lowered) < _MAX_REMEMBERED:
+            # What a lowering reads from memory is not in the key, and may differ the next time.
+            if self._n_reads == before and len(self._lowered) < _MAX_REMEMBERED:
                 self._lowered[key] = self._pending.copy()
         else:
             self._pending += known
 
     def _lower(self, op: Op, operands: list[Any]) -> None:
-        for operand in operands:
-            if type(operand) is Tile and operand.buffer.space == Space.UB:
-                bounds.check_slice(operand, op.site)
+        tiles = [operand for operand in operands if type(operand) is Tile]
+        self._empties.see(op.site, tiles, steered=self._n_reads > 0)
+        for tile in tiles:
+            if tile.buffer.space == Space.UB:
+                bounds.check_slice(tile, op.site)
         op.lower(self, *operands)
 
     def _store(self, store: Store) -> None:

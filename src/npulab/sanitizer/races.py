@@ -12,10 +12,13 @@ import numpy as np
 from npulab.diagnostics.catalogue import Text
 from npulab.diagnostics.diagnostic import Diagnostic
 from npulab.diagnostics.errors import FlagError, RaceError, fault
+from npulab.ir.dtypes import Array
 from npulab.ir.hardware import Pipe, Space
 from npulab.ir.layout import Layout
-from npulab.ir.program import AUTOMATIC_FLAGS, COMPILER_ORDERS, Program, Sync
+from npulab.ir.program import AUTOMATIC_FLAGS, COMPILER_ORDERS, Buffer, Program, Sync
 from npulab.ir.steps import Issued, Step, View
+from npulab.sanitizer.blanks import offset_at
+from npulab.sanitizer.tensors import TensorMap, same_memory
 
 _Clock = list[int]
 #: Distinct accesses remembered for one buffer and pipe.
@@ -34,6 +37,10 @@ _RACES = {
 }
 
 
+class PaddingFlag(Sync):
+    """A flag inside a load that pads. Its event id is fixed, even if the kernel is using it."""
+
+
 class _Access(NamedTuple):
     #: Its place among all the instructions, and among those of its own pipe.
     time: int
@@ -41,6 +48,8 @@ class _Access(NamedTuple):
     view: View
     step: Step
     writes: bool
+    #: Equal for views whose offsets change alike from core to core.
+    drift: int
 
 
 @dataclass(slots=True)
@@ -54,7 +63,11 @@ class _Accesses:
 
 
 class RaceCheck:
-    def __init__(self, program: Program, layout: Layout) -> None:
+    """Checks the cores of one group, which differ only in their offsets in global memory."""
+
+    def __init__(self, program: Program, layout: Layout, tensors: TensorMap, cores: Array) -> None:
+        self._places, self._cores = tensors.places, cores
+        self._drifts: dict[bytes, int] = {}
         self._chip, self._layout = program.chip, layout
         self._compiler_orders = COMPILER_ORDERS in program.traits
         self._by_hand = AUTOMATIC_FLAGS not in program.traits
@@ -87,85 +100,105 @@ class RaceCheck:
         buffer, pipe = view.buffer, step.instruction.pipe
         if buffer.space == Space.REGISTER:
             return
-        history = self._history.setdefault(self._layout.spans.get(buffer, buffer), {})
+        memory: object
+        if buffer.space == Space.GM:
+            memory, drift = self._places[buffer].memory, self._drift(view)
+        else:
+            memory, drift = self._layout.spans.get(buffer, buffer), 0
+        history = self._history.setdefault(memory, {})
+        access = _Access(self._time, self._issued[pipe], view, step, writes, drift)
         finished = self._finished[pipe]
         conflicts: list[_Access] = []
         for earlier in history.values():
             if (writes or earlier.writes) and earlier.newest > finished[earlier.pipe]:
-                conflicts += filter(None, [self._conflict(earlier, step, view, writes)])
+                conflicts += filter(None, [self._conflict(earlier, access)])
         if conflicts:
-            self._report(conflicts, step, view, writes)
+            self._report(conflicts, access)
         if pipe == Pipe.S and not writes:
             return  # the scalar unit has its value before it issues anything more
         own = history.get((pipe, writes))
         if own is None:
             own = history[pipe, writes] = _Accesses(pipe, writes)
         own.newest = self._issued[pipe]
-        own.by_view.pop(view.key, None)
-        own.by_view[view.key] = _Access(self._time, own.newest, view, step, writes)
+        key = (view.key, drift) if drift else view.key
+        own.by_view.pop(key, None)
+        own.by_view[key] = access
         if len(own.by_view) > 2 * _HISTORY and buffer.space == Space.GM:
             own.by_view = dict(list(own.by_view.items())[-_HISTORY:])
 
-    def _conflict(self, earlier: _Accesses, step: Step, view: View, writes: bool) -> _Access | None:
-        pipe = step.instruction.pipe
+    def _drift(self, view: View) -> int:
+        if not isinstance(view.offset, np.ndarray):
+            return 0
+        return self._drifts.setdefault((view.offset - view.first).tobytes(), len(self._drifts) + 1)
+
+    def _conflict(self, earlier: _Accesses, access: _Access) -> _Access | None:
+        pipe = access.step.instruction.pipe
+        atomic = access.writes and access.step.instruction.atomic
         for other in reversed(earlier.by_view.values()):
             if other.number <= self._finished[pipe][earlier.pipe]:
                 break
-            both_atomic = writes and step.instruction.atomic and other.step.instruction.atomic
-            if other.time != self._time and not both_atomic and self._overlap(view, other.view):
+            if other.time == self._time or (atomic and other.step.instruction.atomic):
+                continue
+            if self._meeting(access, other) is not None:
                 return other
         return None
 
-    def _report(self, conflicts: list[_Access], step: Step, view: View, writes: bool) -> None:
+    def _report(self, conflicts: list[_Access], access: _Access) -> None:
         """Blame the latest access: an older one is often ordered by the same missing flag."""
-        target = step.instruction.pipe
+        target = access.step.instruction.pipe
         for other in sorted(conflicts, key=lambda each: -each.time):
             source = other.step.instruction.pipe
             if other.number <= self._finished[target][source]:
                 continue
             on_scalar_or_vector = Pipe.S in (source, target) or source == target == Pipe.V
             if not (self._compiler_orders and on_scalar_or_vector):
-                fault(self._race(other, step, view, writes))
+                fault(self._race(other, access))
                 return
             if self._by_hand and (source, target) not in self._mended:
                 self._mended.add((source, target))
-                fault(self._race(other, step, view, writes, harmless=True))
+                fault(self._race(other, access, harmless=True))
             self._hold(target, self._clock_after(source, before=source == target))
 
-    def _address(self, view: View) -> int:
-        placement = self._layout.of.get(view.buffer)
-        return view.first + (placement.address if placement else 0)
+    def _start(self, buffer: Buffer) -> int:
+        if buffer.space == Space.GM:
+            return self._places[buffer].start
+        placement = self._layout.of.get(buffer)
+        return placement.address if placement else 0
 
-    def _overlap(self, a: View, b: View) -> bool:
-        start_a, start_b = self._address(a), self._address(b)
-        if start_a >= start_b + b.reach or start_b >= start_a + a.reach:
-            return False
-        low = min(start_a, start_b)
-        # Never touched: NumPy needs only addresses to solve this exactly.
-        space = np.empty(max(start_a + a.reach, start_b + b.reach) - low, np.uint8)
-        return bool(
-            np.shares_memory(
-                np.ndarray(a.shape, a.dtype, space, start_a - low, a.strides),
-                np.ndarray(b.shape, b.dtype, space, start_b - low, b.strides),
-            )
-        )
+    def _meeting(self, one: _Access, other: _Access) -> int | None:
+        """The position in the group of the first core on which the two share a byte."""
+        a, b = one.view, other.view
+        shift = 0 if a.buffer is b.buffer else self._start(b.buffer) - self._start(a.buffer)
+        if one.drift == other.drift:
+            return 0 if _overlap(a, b, b.first - a.first + shift) else None
+        distances = np.asarray(b.offset - a.offset + shift)
+        near = np.flatnonzero((distances < a.reach) & (distances > -b.reach))
+        if not len(near):
+            return None
+        for position in near[np.sort(np.unique(distances[near], return_index=True)[1])]:
+            if _overlap(a, b, int(distances[position])):
+                return int(position)
+        return None
 
-    def _race(
-        self, earlier: _Access, second: Step, view: View, writes: bool, harmless: bool = False
-    ) -> RaceError:
-        first, first_view = earlier.step, earlier.view
+    def _race(self, earlier: _Access, later: _Access, harmless: bool = False) -> RaceError:
+        first, first_view, second, view = earlier.step, earlier.view, later.step, later.view
         source, target = first.instruction.pipe, second.instruction.pipe
         names = {"name": view.buffer.name, "other": first_view.buffer.name}
-        shared = names["name"] != names["other"]
-        shift = self._address(first_view) - self._address(view) + view.first
-        low, high = max(view.first, shift), min(view.first + view.reach, shift + first_view.reach)
+        in_tensor = view.buffer.space == Space.GM
+        shared = names["name"] != names["other"] and not in_tensor
+        position = self._meeting(later, earlier) or 0
+        start, shift = offset_at(view, position), offset_at(first_view, position)
+        shift += self._start(first_view.buffer) - self._start(view.buffer)
+        low, high = max(start, shift), min(start + view.reach, shift + first_view.reach)
         notes = [Text("race.shared-addresses", **names)] if shared else []
+        notes += same_memory(view.buffer, first_view.buffer) if in_tensor else []
+        notes += [Text("race.on-core", number=int(self._cores[position]))] if position else []
         notes += [Text("race.earlier-pass")] if second.site.is_above(first.site) else []
         notes += [] if self._by_hand else [Text("race.missed-by-auto-sync")]
         notes += [Text("race.mended-by-compiler")] if harmless else []
         error = RaceError(
             Diagnostic(
-                _RACES[earlier.writes, writes],
+                _RACES[earlier.writes, later.writes],
                 {
                     **names,
                     "source": _PIPES[source],
@@ -198,9 +231,12 @@ class RaceCheck:
 
     def _set(self, flag: Sync, source: Pipe) -> None:
         key = _identity(flag)
-        if not isinstance(flag.event, int) or not 0 <= flag.event < self._chip.event_ids:
+        known = isinstance(flag.event, int) and 0 <= flag.event < self._chip.event_ids
+        if not known and not flag.automatic:
             last = self._chip.event_ids - 1
             fault(FlagError.of("no-such-event", flag.site, last=last, flag=_name(flag)))
+        if isinstance(flag, PaddingFlag) and (held := self._raised.get((*key[:-1], False))):
+            fault(FlagError.of("flag-held-over-padding", held[1].site, flag.site, flag=_name(flag)))
         if key in self._raised:
             sites = (self._raised[key][1].site, flag.site)
             fault(FlagError.of("flag-set-twice", *sites, flag=_name(flag), wait=_wait_call(flag)))
@@ -226,6 +262,21 @@ class RaceCheck:
         # The scalar unit issues everything, so what it has waited for holds for every pipe.
         for pipe in Pipe if target == Pipe.S else (target,):
             self._finished[pipe] = list(map(max, self._finished[pipe], clock))
+
+
+def _overlap(a: View, b: View, distance: int) -> bool:
+    """Whether two views share a byte, if the second starts this many bytes after the first."""
+    if distance >= a.reach or -distance >= b.reach:
+        return False
+    low = min(0, distance)
+    # Never touched: NumPy needs only addresses to solve this exactly.
+    space = np.empty(max(a.reach, distance + b.reach) - low, np.uint8)
+    return bool(
+        np.shares_memory(
+            np.ndarray(a.shape, a.dtype, space, -low, a.strides),
+            np.ndarray(b.shape, b.dtype, space, distance - low, b.strides),
+        )
+    )
 
 
 def _identity(flag: Sync) -> tuple[object, ...]:

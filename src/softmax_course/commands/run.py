@@ -15,12 +15,14 @@ _UNFINISHED = (
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     strictness = parser.add_mutually_exclusive_group()
     for flag, faults, summary in (
-        ("--warn", "warn", "report each fault as a warning, and carry on"),
-        ("--tolerant", "tolerate", "do so only for the faults that a real chip lets pass unharmed"),
+        ("--strict", "raise", "fail on every fault, even one that a real chip forgives"),
+        ("--tolerant", "tolerate", "only warn of the faults that a real chip forgives (default)"),
+        ("--warn", "warn", "report every fault as a warning, and carry on"),
     ):
         strictness.add_argument(
-            flag, dest="faults", action="store_const", const=faults, default="raise", help=summary
+            flag, dest="faults", action="store_const", const=faults, help=summary
         )
+    parser.set_defaults(faults="tolerate")
     parser.add_argument(
         "--report",
         type=Path,

@@ -1,5 +1,6 @@
 """`T.copy`: loads, stores, and copies inside UB."""
 
+from dataclasses import replace
 from functools import partial
 from math import prod
 from typing import Any
@@ -18,10 +19,14 @@ from npulab.ir.tiles import Tile
 from npulab.isa.arithmetic import CAST
 from npulab.isa.chips import A2
 from npulab.isa.moves import COPY, DUPLICATE
-from npulab.isa.transfers import ATOMIC_ADD, LOAD, STORE
+from npulab.isa.transfers import ATOMIC_ADD, LOAD, PADDED_LOAD, STORE
 from npulab.runtime.unroll import Unroller
 from npulab.sanitizer import bounds
+from npulab.sanitizer.races import PaddingFlag
 from npulab.tir.parser import Parser
+
+#: The dtypes whose destination a short load fills: the fork's `IsDuplicateSupported_v`.
+_FILLED = ("int16", "uint16", "float16", "bfloat16", "int32", "uint32", "float32")
 
 
 def copy(
@@ -30,6 +35,7 @@ def copy(
     """Copy, source first. A load or a store is clipped at the tensor's edge.
 
     A load that is clipped fills the rest of its destination with `pad_value`, or with zeros.
+    With 8-bit or 64-bit elements, it fills only the rest of each row's last block.
     `enable_relu` and `transpose` concern the cube's memories, and do nothing to these copies.
     """
     call = Call("T.copy")
@@ -85,18 +91,24 @@ def regions_of(call: Call, src: Any, dst: Any) -> tuple[Region, Region]:
 
 def _load(core: Unroller, out: Tile, source: Tile, pad: Any) -> None:
     part = _inside_tensor(core, source)
-    if part.shape != _rows_and_columns(out):
-        core.handshake(Pipe.MTE2, Pipe.V)
-        core.handshake(Pipe.MTE3, Pipe.V)
-        filled = out.flat(prod(_rows_and_columns(out)))
-        core.issue(DUPLICATE, filled, constant(pad, out.buffer.dtype))
-        core.handshake(Pipe.V, Pipe.MTE2)
-    core.issue(LOAD, _rows_in_ub(out, part), part)
+    rows = _rows_in_ub(core, out, part)
+    shape = _rows_and_columns(out)
+    if part.shape != shape and out.buffer.dtype in _FILLED:
+        core.handshake(Pipe.MTE2, Pipe.V, PaddingFlag)
+        core.handshake(Pipe.MTE3, Pipe.V, PaddingFlag)
+        core.issue(DUPLICATE, out.flat(prod(shape)), constant(pad, out.buffer.dtype))
+        core.handshake(Pipe.V, Pipe.MTE2, PaddingFlag)
+    elif 0 < part.shape[1] < shape[1]:
+        length = min(whole_blocks(part.shape[1] * out.itemsize) // out.itemsize, shape[1])
+        padded = replace(rows, shape=(part.shape[0], length))
+        core.issue(PADDED_LOAD, padded, part, constant(pad, out.buffer.dtype))
+        return
+    core.issue(LOAD, rows, part)
 
 
 def _store(instruction: Instruction, core: Unroller, out: Tile, source: Tile) -> None:
     part = _inside_tensor(core, out)
-    core.issue(instruction, part, _rows_in_ub(source, part))
+    core.issue(instruction, part, _rows_in_ub(core, source, part))
 
 
 def _rows_and_columns(tile: Tile) -> tuple[int, ...]:
@@ -133,11 +145,25 @@ def _inside_tensor(core: Unroller, tile: Tile) -> View:
     return tile.view((rows, extent[last]), (prod(tile.shape[row_axis + 1 :]), 1))
 
 
-def _rows_in_ub(tile: Tile, part: View) -> View:
+def _rows_in_ub(core: Unroller, tile: Tile, part: View) -> View:
     """A transfer starts each row on a block. It knows the slice's width, not the buffer's."""
     row_bytes = part.shape[1] * tile.itemsize
     gap = max(tile.extent[-1] * tile.itemsize - row_bytes, 0) // BLOCK_BYTES * BLOCK_BYTES
-    return tile.view(part.shape, ((whole_blocks(row_bytes) + gap) // tile.itemsize, 1))
+    rows = tile.view(part.shape, ((whole_blocks(row_bytes) + gap) // tile.itemsize, 1))
+    room = prod(tile.extent[:-1]) * whole_blocks(tile.extent[-1] * tile.itemsize)
+    # What leaves a whole buffer has a report of its own.
+    if tile.extent != tile.shape and part.size and (part.size > tile.size or rows.reach > room):
+        fault(
+            OutOfBoundsError.of(
+                "copy-overruns-slice",
+                core.site,
+                name=tile.buffer.name,
+                extent=tile.extent,
+                tensor=part.buffer.name,
+                moved=part.shape,
+            )
+        )
+    return rows
 
 
 def _within_ub(core: Unroller, out: Tile, source: Tile) -> None:

@@ -1,0 +1,97 @@
+"""Tensors that start unwritten, and what each core has stored in them so far.
+
+Another core's stores do not count, as nothing makes them come first.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+
+from npulab.ir.dtypes import Array
+from npulab.ir.program import Buffer
+from npulab.ir.steps import Step, View
+from npulab.sanitizer import stretches
+from npulab.sanitizer.stretches import END, NOTHING, START
+
+_MAX_WAITING = 4096
+
+
+class Blanks:
+    """Follows the cores at these positions of a group."""
+
+    def __init__(self, tensors: Collection[Buffer] = (), positions: Iterable[int] = (0,)) -> None:
+        self.tensors = tensors
+        self._positions = list(positions)
+        self._written: dict[tuple[Buffer, int], Array] = {}
+        self._waiting: list[View] = []
+
+    def store(self, view: View) -> None:
+        if view.buffer in self.tensors:
+            self._waiting.append(view)
+            if len(self._waiting) > _MAX_WAITING:
+                self._catch_up()
+
+    def unwritten(self, view: View) -> Array | None:
+        """For each core and element of a view, whether it is unwritten. None if none is."""
+        if view.buffer not in self.tensors:
+            return None
+        self._catch_up()
+        runs, masks = stretches.of_view(view), None
+        for number, position in enumerate(self._positions):
+            offset = offset_at(view, position)
+            written = self._written.get((view.buffer, position), NOTHING)
+            around = written[:, START].searchsorted(runs[:, START] + offset, "right") - 1
+            if around.min() >= 0 and (runs[:, END] + offset <= written[around, END]).all():
+                continue
+            addresses = offset + element_offsets(view)
+            if masks is None:
+                masks = np.zeros((len(self._positions), *addresses.shape), bool)
+            for byte in range(view.dtype.itemsize):
+                masks[number] |= ~stretches.holds(written, addresses + byte)
+        return masks
+
+    def offset(self, view: View, number: int) -> int:
+        return offset_at(view, self._positions[number])
+
+    def _catch_up(self) -> None:
+        pieces: dict[tuple[Buffer, int], list[Array]] = {}
+        for view in self._waiting:
+            runs = stretches.of_view(view)
+            for position in self._positions:
+                own = stretches.moved(runs, offset_at(view, position))
+                pieces.setdefault((view.buffer, position), []).append(own)
+        self._waiting.clear()
+        for key, tables in pieces.items():
+            tables.append(self._written.get(key, NOTHING))
+            self._written[key] = stretches.union(np.concatenate(tables))
+
+
+def offset_at(view: View, position: int) -> int:
+    return int(view.offset[position] if isinstance(view.offset, np.ndarray) else view.offset)
+
+
+def element_offsets(view: View) -> Array:
+    """The bytes from a view's offset to each of its elements."""
+    if view.picks is not None:
+        return view.picks * view.strides[0]
+    return np.tensordot(view.strides, np.indices(view.shape), 1)
+
+
+def read_by(steps: Sequence[Step], tensors: Collection[Buffer]) -> set[Buffer]:
+    """Those of the tensors whose contents the steps take in."""
+    read = {view.buffer for step in steps for view in step.reads} if tensors else set()
+    return (read | {step.out.buffer for step in steps if step.instruction.atomic}) & set(tensors)
+
+
+def unlike_positions(steps: Sequence[Step], tensors: Collection[Buffer], n_cores: int) -> list[int]:
+    """One core of a group for each way in which its accesses to the tensors lie to each other."""
+    kinds = np.zeros(n_cores, np.int64)
+    for tensor in tensors:
+        views = [view for step in steps for view in (step.out, *step.reads)]
+        first, *others = (view.offset for view in views if view.buffer is tensor)
+        for offset in others:
+            distances = np.broadcast_to(offset - first, n_cores)
+            if (distances != distances[0]).any():
+                ranks = np.unique(distances, return_inverse=True)[1]
+                kinds = np.unique(kinds * n_cores + ranks, return_inverse=True)[1]
+    return sorted(np.unique(kinds, return_index=True)[1].tolist())

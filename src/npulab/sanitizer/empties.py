@@ -1,0 +1,40 @@
+"""Slices that are empty on every core and in every pass, so that their line does nothing."""
+
+import numpy as np
+
+from npulab.diagnostics.errors import OutOfBoundsError, fault
+from npulab.diagnostics.places import Site
+from npulab.ir.tiles import Tile
+
+
+class EmptySliceCheck:
+    def __init__(self) -> None:
+        self._suspects: dict[Site, Tile] = {}
+        self._cleared: set[Site] = set()
+
+    def see(self, site: Site, tiles: list[Tile], steered: bool) -> None:
+        """One execution of a line. If data `steered` it, other data may fill its slices."""
+        if site in self._cleared:
+            return
+        empty = [tile for tile in tiles if 0 in tile.extent]
+        if empty and not steered and not any(map(_is_remainder, empty)):
+            self._suspects.setdefault(site, empty[0])
+        else:
+            self._cleared.add(site)
+            self._suspects.pop(site, None)
+
+    def finish(self) -> None:
+        """Call it once every core has been unrolled."""
+        while self._suspects:
+            site = next(iter(self._suspects))
+            tile = self._suspects.pop(site)
+            axis = tile.extent.index(0)
+            start = int(np.ravel(tile.start[axis])[0])
+            name = tile.buffer.name
+            fault(OutOfBoundsError.of("empty-slice", site, name=name, axis=axis, start=start))
+
+
+def _is_remainder(tile: Tile) -> bool:
+    """Whether it is what whole tiles leave of an axis, which at some sizes is nothing."""
+    axes = zip(tile.start, tile.extent, tile.shape, strict=True)
+    return any(extent == 0 and np.all(start >= length) for start, extent, length in axes)
