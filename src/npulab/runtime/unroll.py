@@ -82,6 +82,7 @@ class Unroller:
         self._receive = receive
         self._read = read
         self._n_reads = 0
+        self._takes_numbers = any(isinstance(each, Var) for each in arguments)
         self._empties = empties or EmptySliceCheck()
         self._values: dict[Var | Buffer, Any] = {
             **arguments,  # type: ignore[dict-item]
@@ -225,7 +226,7 @@ class Unroller:
 
     def _lower(self, op: Op, operands: list[Any]) -> None:
         tiles = [operand for operand in operands if type(operand) is Tile]
-        self._empties.see(op.site, tiles, steered=self._n_reads > 0)
+        self._empties.see(op, tiles, open_ended=self._takes_numbers or self._n_reads > 0)
         for tile in tiles:
             if tile.buffer.space == Space.UB:
                 bounds.check_slice(tile, op.site)

@@ -4,6 +4,8 @@ import numpy as np
 
 from npulab.diagnostics.errors import OutOfBoundsError, fault
 from npulab.diagnostics.places import Site
+from npulab.ir.hardware import Space
+from npulab.ir.program import Op
 from npulab.ir.tiles import Tile
 
 
@@ -12,12 +14,15 @@ class EmptySliceCheck:
         self._suspects: dict[Site, Tile] = {}
         self._cleared: set[Site] = set()
 
-    def see(self, site: Site, tiles: list[Tile], steered: bool) -> None:
-        """One execution of a line. If data `steered` it, other data may fill its slices."""
+    def see(self, op: Op, tiles: list[Tile], open_ended: bool) -> None:
+        """`open_ended` says that other data or arguments could give other computed lengths."""
+        site = op.site
         if site in self._cleared:
             return
-        empty = [tile for tile in tiles if 0 in tile.extent]
-        if empty and not steered and not any(map(_is_remainder, empty)):
+        empty = [tile for tile in tiles if 0 in tile.extent and tile.buffer.space != Space.REGISTER]
+        sliced = [region for region in op.regions if region.buffer.space != Space.REGISTER]
+        fixed = any(type(n) is int and n == 0 for region in sliced for n in region.extent)
+        if empty and (fixed or not open_ended) and not any(map(_is_remainder, empty)):
             self._suspects.setdefault(site, empty[0])
         else:
             self._cleared.add(site)

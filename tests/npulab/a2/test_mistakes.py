@@ -114,14 +114,16 @@ def dealt(domain, cores, group_size):
     """Each tile of the grid gets its turn in the order in which the tiles are dealt."""
 
     @T.prim_func
-    def main(turns: T.Tensor(domain, "int32")):
+    def main(turns: T.Tensor((*domain, 16), "int32")):
         with T.Kernel(cores, threads=1, is_npu=True) as cid:
             turn = T.alloc_var("int32", init=cid)
             for row, column in T.Persistent(domain, cores, cid, group_size):
-                turns[row, column] = turn
+                turns[row, column, 0] = turn  # a cache line for each
                 turn += cores
 
-    return tilelang.compile(main, out_idx=0, pass_configs=AUTO)()
+    turns = torch.full((*domain, 16), -1, dtype=torch.int32)
+    tilelang.compile(main, pass_configs=AUTO)(turns)
+    return turns[..., 0]
 
 
 @pytest.mark.parametrize("cores", [1, 3, 5, 8])

@@ -89,7 +89,7 @@ def test_a_softmax_for_the_fork_passes(run, args):
 
 
 def test_the_overflow_that_the_fork_hides_is_reported_alone(run):
-    status, out, err = run(SOFTMAX, "8184", "--no-planning")
+    status, out, err = run(SOFTMAX, "8184", "--no-planning", options=["--strict"])
     assert (status, out) == (1, "")
     assert err.startswith("UBOverflowError: ")
     assert "196,480" in err
@@ -104,6 +104,17 @@ def test_warn_carries_on_and_tolerant_stops_at_real_harm(run):
     status, out, err = run(SOFTMAX, "64", "--no-sync", options=["--tolerant"])
     assert (status, out) == (1, "")
     assert err.startswith("RaceError: scores")
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "heading"),
+    [([], 0, "Warning: "), (["--tolerant"], 0, "Warning: "), (["--strict"], 1, "")],
+)
+def test_what_a_chip_forgives_fails_only_a_strict_run(run, options, status, heading):
+    twice = SOFTMAX.replace("cid * 2 + vid * ROWS", "(cid * 2 + vid) % height")
+    result = run(twice.replace("height // 2", "height"), "64", options=options)
+    assert result[:2] == (status, "" if status else "matches\n")
+    assert result[2].startswith(f"{heading}OutputClashError: ")
 
 
 @pytest.mark.parametrize("handler", ["pass", "sys.exit(0)", "raise RuntimeError('wrapped')"])
