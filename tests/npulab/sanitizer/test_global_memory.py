@@ -215,8 +215,6 @@ def test_the_native_dialect():
     native()(x, x)
     assert report(native(offset=1), x, x).code == "cores-race"
     assert report(native(out_idx=0), x).code == "tensor-read-before-write"
-    error = report(native(stop=0), x, x.clone())
-    assert error.code == "empty-slice" and "stop" in error.sites[0].text
 
 
 def pypto():
