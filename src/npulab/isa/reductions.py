@@ -83,6 +83,11 @@ def whole_reduce(kind: str, fields: tuple[str, ...], shape: tuple[int, ...]) -> 
     return _of_rows(f"WholeReduce{kind.title()}", reduce, shape)
 
 
+def extreme_of_all(kind: str, fields: tuple[str, ...], shape: tuple[int, ...]) -> Instruction:
+    """ReduceMax or ReduceMin: the "value", and perhaps its "index"."""
+    return _of_rows(f"Reduce{kind.title()}", partial(_extreme_and_index, kind, fields), shape)
+
+
 def sum_of_repeats(lanes: int, in_sequence: bool, shape: tuple[int, ...]) -> Instruction:
     """ReduceSum over repeats of `lanes` elements, whose sums it adds in turn or in pairs."""
     return _of_rows("ReduceSum", partial(_sum_of_repeats, lanes, in_sequence), shape)

@@ -1,6 +1,7 @@
 """The instructions that move data between global memory and UB."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,23 @@ from npulab.isa.types import NUMBERS, on_a2
 
 LOAD = Instruction("DataCopyPad", Pipe.MTE2, move, prices.load)
 STORE = Instruction("DataCopyPad", Pipe.MTE3, move, prices.store)
+#: These move only whole blocks.
+BLOCK_LOAD, BLOCK_STORE = replace(LOAD, name="DataCopy"), replace(STORE, name="DataCopy")
 
 
-def _load_and_pad(out: Array, source: Array, pad: Any) -> None:
-    length = source.shape[-1]
-    out[..., :length] = source
-    out[..., length:] = np.reshape(pad, (-1, 1, 1))
+@cache
+def padded_load(left: int) -> Instruction:
+    """Its second source fills `left` elements before each burst, and all those after it."""
+
+    def compute(out: Array, source: Array, pad: Any) -> None:
+        end = left + source.shape[-1]
+        out[..., left:end] = source
+        out[..., :left] = out[..., end:] = np.reshape(pad, (-1, 1, 1))
+
+    return replace(LOAD, compute=compute)
 
 
-#: Its bursts are longer in UB, and its second source fills the rest of each.
-PADDED_LOAD = replace(LOAD, compute=_load_and_pad)
+PADDED_LOAD = padded_load(0)
 
 
 def _atomic_store(function: np.ufunc) -> Instruction:

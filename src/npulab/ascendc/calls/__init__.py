@@ -1,0 +1,5 @@
+"""From each call that the program records to instructions. Importing a module enlists its calls."""
+
+from npulab.ascendc.calls import copies, mistakes, reductions, scalars, synchronisation, vector
+
+__all__ = ["copies", "mistakes", "reductions", "scalars", "synchronisation", "vector"]

@@ -1,0 +1,30 @@
+"""Flags and barriers, placed by hand or by a queue."""
+
+from typing import Literal
+
+from npulab.ascendc.issuer import Issuer, lowers
+from npulab.diagnostics.errors import UnsupportedError
+from npulab.ir.hardware import Pipe
+from npulab.ir.program import Sync
+
+_ALL = 7
+
+
+@lowers("Flag")
+def _flag(
+    issuer: Issuer, kind: Literal["set", "wait"], pipes: int, event: int, of_a_queue: int
+) -> None:
+    source, target = (_pipe(issuer, each) for each in divmod(pipes, 8))
+    issuer.issued.append(Sync(kind, source, target, event, issuer.site, bool(of_a_queue)))
+
+
+@lowers("PipeBarrier")
+def _barrier(issuer: Issuer, pipe: int) -> None:
+    drained = None if pipe == _ALL else _pipe(issuer, pipe)
+    issuer.issued.append(Sync("barrier", drained, None, 0, issuer.site))
+
+
+def _pipe(issuer: Issuer, number: int) -> Pipe:
+    if number >= len(Pipe):
+        raise UnsupportedError.of("cube-pipe", issuer.site)
+    return Pipe(number)

@@ -1,0 +1,71 @@
+"""Of all that a compiler prints, the learner's line and the first message."""
+
+import re
+from pathlib import Path
+
+from npulab.ascendc.rewriting import Sources
+from npulab.diagnostics.catalogue import Text
+from npulab.diagnostics.errors import KernelError, KernelSourceError, UnsupportedError
+from npulab.diagnostics.places import Site
+from npulab.toolchain import ToolchainError
+
+_ERROR = re.compile(r"\berror: (.*)")
+_PLACE = re.compile(r"^(?:In file included from| +from)? ?(/.*?):(\d+)[:,]", re.MULTILINE)
+_UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )([^'\n]*)")
+_UNKNOWN_NAME = re.compile(
+    r"'(?:\w+::)*(\w+)' (?:is not a member of|was not declared|has not been declared|"
+    r"in namespace '\w+' does not name|does not name a type)|"
+    r"(?:no (?:member|type|template) named|undeclared identifier|unknown type name) '(\w+)'"
+)
+#: What the virtual core lacks, by the names that it goes by.
+_LACKING = {
+    r"[Mm]atmul\w*|TCubeTiling|Mmad\w*|LoadData\w*|Fixpipe\w*|Conv[23]\w+|__cube__|__mix__|"
+    r"TSCM|Nd2Nz\w*|KERNEL_TYPE_AIC_ONLY|KERNEL_TYPE_MIX_AIC_1_0": Text("lacks.cube"),
+    r"MicroAPI|Reg|RegTensor|MaskReg|Simt|__simd_\w+|__simt_\w+|asc_vf_call|VF_CALL|"
+    r"__VEC_SCOPE__": Text("lacks.950"),
+    r"SyncAll|CrossCore\w+|IBSet|IBWait|WaitPreBlock|NotifyNextBlock": Text("lacks.waiting"),
+    r"Hccl\w*|aclnn\w+": Text("lacks.cann"),
+}
+
+
+def explained(output: str, sources: Sources) -> KernelError | ToolchainError:
+    if undefined := _UNDEFINED.search(output):
+        if undefined[1] == "main":
+            return KernelSourceError.of("no-main")
+        return KernelSourceError.of("undefined-function", name=_plain(undefined[1]))
+    error = _ERROR.search(output)
+    site = error and _learners_line(output, error.start(), sources)
+    if not error or not site:
+        return ToolchainError(f"The C++ compiler failed. It says:\n{output[-2000:]}")
+    message = _plain(error[1])
+    for names, reason in _LACKING.items():
+        if lacking := re.search(rf"\b({names})\b", f"{error[1]} {site.text}"):
+            return UnsupportedError.of("ascendc-lacks", site, name=lacking[1], reason=reason)
+    if (unknown := _UNKNOWN_NAME.search(error[1])) and "AscendC" in error[1]:
+        name = unknown[1] or unknown[2]
+        return UnsupportedError.of("ascendc-name-unknown", site, name=name, message=message)
+    if re.search(r"\bBrcb\b", error[1]):
+        return KernelSourceError.of("brcb-arguments", site, message=message)
+    return KernelSourceError.of("does-not-compile", site, message=message)
+
+
+def _learners_line(output: str, error: int, sources: Sources) -> Site | None:
+    """The error's own line if it is the learner's, else the nearest that leads to it."""
+    places = [each for each in _PLACE.finditer(output) if Path(each[1]) in sources.files]
+    # g++ names the calls that led into a template before the error, and clang after it.
+    before = [each for each in places if each.start() <= error]
+    found = before[-1] if before else next(iter(places), None)
+    if found is None:
+        return None
+    functions = re.findall(
+        r"In (?:member )?(?:function|instantiation of).*?(\w+)\(", output[:error]
+    )
+    return sources.site(found[1], int(found[2]), functions[-1] if functions else "")
+
+
+def _plain(message: str) -> str:
+    """Without the names that our own headers give things."""
+    message = re.sub(r" \{aka '[^']*'\}| \(aka '[^']*'\)", "", message)
+    for ours, theirs in (("Float16<10>", "half"), ("Float16<7>", "bfloat16_t")):
+        message = message.replace(f"npulab::{ours} ", theirs).replace(f"npulab::{ours}", theirs)
+    return message.replace("AscendC::LocalTensor", "LocalTensor").replace("npulab::", "")
