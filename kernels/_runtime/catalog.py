@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from npulab import toolchain
-from softmax_kernels._runtime import files
+from softmax_kernels._runtime import files, splitting
 
 if TYPE_CHECKING:
     from npulab.runtime.kernel import Kernel
@@ -74,7 +74,16 @@ def build(kernel: str, n_rows: int, n_cols: int, dtype: object, **tiling: int) -
         raise ValueError("A kernel needs at least one row and one column, in every tile too.")
     if kernel != "simt":  # PyPTO Pro has a parser of its own
         toolchain.require_mainline("The virtual core")
-    return compiled(files.read(kernel), n_rows, n_cols, dtype, **tiling)
+    return for_rows(kernel, n_rows, n_cols, dtype, **tiling)
+
+
+def for_rows(name: str, n_rows: int, *args: object, **tiling: int) -> "Kernel":
+    """The kernel in the file `name`, in as many launches as the rows need."""
+    file = files.read(name)
+    kernel: Kernel = splitting.launched_in_parts(
+        name, n_rows, lambda rows: compiled(file, rows, *args, **tiling)
+    )
+    return kernel
 
 
 @lru_cache(maxsize=64)

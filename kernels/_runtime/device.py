@@ -15,7 +15,7 @@ import torch
 
 from npulab import toolchain
 from npulab.toolchain import ToolchainError
-from softmax_kernels._runtime import files
+from softmax_kernels._runtime import files, splitting
 from softmax_kernels._runtime.catalog import BRCB_MAX_COLUMNS, CATALOG
 
 #: The longest row that fits, in float32 and in the 16-bit types. Past it a vendor's compiler may
@@ -83,7 +83,11 @@ def run(name: str, rows: torch.Tensor, out: torch.Tensor) -> None:
                 f'this dtype. Use kernel="{automatic(rows, n_cols)}".'
             )
         dtype = str(rows.dtype).removeprefix("torch.")
-        compiled(name, files.read(name), n_rows, n_cols, dtype)(rows, out)
+        file = files.read(name)
+        kernel = splitting.launched_in_parts(
+            name, n_rows, lambda count: compiled(name, file, count, n_cols, dtype)
+        )
+        kernel(rows, out)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import torch
 
 from npulab import toolchain
 from npulab.runtime.run import Run
-from softmax_kernels._runtime import catalog, device, files, tensors
+from softmax_kernels._runtime import catalog, device, tensors
 from softmax_kernels._runtime.flash_rules import (
     BLOCK_BYTES,
     FLASH_DTYPES,
@@ -189,4 +189,4 @@ def _check_statistic(name: str, statistic: torch.Tensor, shape: tuple[int, ...])
 
 def _kernel(n_rows: int, n_cols: int, *options: object) -> "Kernel":
     name = "flash" if n_cols <= MAX_TILE_COLUMNS else "flash_wide"
-    return catalog.compiled(files.read(name), n_rows, n_cols, *options)
+    return catalog.for_rows(name, n_rows, n_cols, *options)

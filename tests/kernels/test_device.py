@@ -290,3 +290,10 @@ def test_importing_the_kernels_imports_no_toolchain():
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
 
     assert done.stdout == "set()\n"
+
+
+def test_too_many_rows_for_one_launch_take_two(machine):
+    launches, x = machine(A2), scores(131_073, 8)
+
+    assert is_softmax(sk.softmax(x, kernel="safe"), x)
+    assert [len(launch.args[0]) for launch in launches] == [131_070, 3]

@@ -13,7 +13,7 @@ import torch
 
 from npulab.a2.passes import addresses, aliases, flags, parallel, pipelining, two_threads
 from npulab.a2.passes.simplify import simplified
-from npulab.a2.traps import pipelined_loops, row_pitches
+from npulab.a2.traps import destination_last, pipelined_loops, row_pitches, scalar_halves
 from npulab.diagnostics.errors import KernelSourceError, UnsupportedError
 from npulab.ir.program import (
     COMPILER_ORDERS,
@@ -27,6 +27,7 @@ from npulab.ir.program import (
     walk,
 )
 from npulab.runtime.kernel import Kernel
+from npulab.tir.kernel import BlockKernel
 
 _TARGETS = ("auto", "ascendc", "pto")
 
@@ -36,6 +37,8 @@ class PassConfigKey(StrEnum):
 
     #: Insert flags and barriers between operations that depend on each other.
     TL_ASCEND_AUTO_SYNC = "tl.ascend_auto_sync"
+    #: Do so only within the vector pipe, and between the scalar unit and the other pipes.
+    TL_ASCEND_AUTO_SYNC_VS = "tl.ascend_auto_sync_vs"
     #: Once fresh UB runs out, reuse the space of buffers that are no longer needed.
     TL_ASCEND_MEMORY_PLANNING = "tl.ascend_memory_planning"
     #: These two share work between cube and vector cores; a pure vector kernel stays as it is.
@@ -59,7 +62,7 @@ class PassConfigKey(StrEnum):
     TIR_NOALIAS = "tir.noalias"
 
 
-class A2Kernel(Kernel):
+class A2Kernel(BlockKernel):
     def _takes_as_memory(self, param: Buffer, tensor: torch.Tensor, shape: tuple[int, ...]) -> bool:
         """The fork passes only an address, so its users flatten tensors, and declare a limit."""
         flattened = tensor.numel() == prod(shape) and tensor.ndim != len(shape)
@@ -98,13 +101,16 @@ def compile(
     program = replace(program, traits=traits | {COMPILER_ORDERS})
     program, miscompiled = parallel.vectorised(simplified(program))
     plain = simplified(program)
+    scalar_halves.check(plain)
     program = pipelining.pipelined(plain)
     planning = bool(settings.get(PassConfigKey.TL_ASCEND_MEMORY_PLANNING))
     layout, overflows = addresses.place(program, planning)
     if settings.get(PassConfigKey.TL_ASCEND_AUTO_SYNC):
         program = flags.synchronised(program, layout)
+    elif settings.get(PassConfigKey.TL_ASCEND_AUTO_SYNC_VS):
+        program = flags.vector_and_scalar_synchronised(program, layout)
     faults = [*overflows, *unhalved, *miscompiled, *pipelined_loops.faults(plain)]
-    faults += row_pitches.faults(program)
+    faults += [*row_pitches.faults(program), *destination_last.faults(plain)]
     return A2Kernel(*aliases.with_aliases(program, layout), out_idx, workspace_idx, faults)
 
 

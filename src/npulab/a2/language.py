@@ -1,5 +1,6 @@
 """Stands in for `tilelang.language` of the A2/A3 fork: `import npulab.a2.language as T`."""
 
+import sys as _sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from math import prod as _prod
@@ -21,8 +22,10 @@ from npulab.a2.ops.printing import dump_tensor, printf
 from npulab.a2.ops.reductions import reduce, reduce_max, reduce_min, reduce_sum
 from npulab.a2.ops.synchronisation import barrier_all, pipe_barrier, set_flag, wait_flag
 from npulab.a2.traits import TWO_THREADS as _TWO_THREADS
+from npulab.a2.traps.core_numbers import pair_used_as_number as _pair_used_as_number
 from npulab.diagnostics.catalogue import Text as _Text
 from npulab.diagnostics.errors import UnsupportedError as _UnsupportedError
+from npulab.diagnostics.places import Site as _Site
 from npulab.ir.dtypes import DTYPES as _DTYPES
 from npulab.ir.program import TWINS as _TWINS
 from npulab.ir.program import Program as _Program
@@ -99,7 +102,11 @@ def Kernel(
     call.choice(threads, (None, 1, 2), "threads")
     # The two vector cores are twins until the compiler finds a use of vid.
     traits = {None: [_TWINS], 1: [], 2: [_TWINS, _TWO_THREADS]}[threads]
-    _frontend.Parser.active().traits.update(traits)
+    parser = _frontend.Parser.active()
+    parser.traits.update(traits)
+    parser.cores_per_block = threads or 2
+    if not threads and (name := _pair_used_as_number(parser.tree, call.site.line)):
+        call.refuse("vid-missing", name=name)
     with _frontend.launch_block((threads or 2) * blocks[0]) as core:
         yield core // threads if threads else (core // 2, core % 2)
 
@@ -157,8 +164,14 @@ def reinterpret(dtype: Any, value: Any) -> Any:
 
 
 def __getattr__(name: str) -> Any:
+    if name == "rsqrt":  # the 950's is a division, which T.Parallel would leave scalar
+        return _frontend.rsqrt
     if name in FROM_MAINLINE:
         return getattr(_frontend.mainline, name)
+    if name in ("dyn", "dynamic"):
+        caller = _sys._getframe(1)
+        site = _Site.at(caller.f_code.co_filename, caller.f_lineno, caller.f_code.co_name)
+        raise _UnsupportedError.of("dynamic-is-symbolic", site, name=f"T.{name}")
     if name in tile.__all__:
         raise _UnsupportedError.of("missing-tile-prefix", name=name)
     for starts, reason in OUT_OF_SCOPE.items():

@@ -12,3 +12,5 @@ PACKS_ROWS = "packs rows"
 TWO_THREADS = "two threads"
 #: Trait of an op after which its first operand names the bytes of its second.
 ALIASES = "aliases"
+#: Its last operand is a source, so it could be taken for the destination.
+ELEMENTWISE = "element-wise"

@@ -194,6 +194,9 @@ class Program:
     site: Site
     #: Facts about the whole kernel, for the passes and the sanitizer.
     traits: frozenset[str] = frozenset()
+    #: The line that sets the number of blocks, and the vector cores of each.
+    launch_site: Site | None = None
+    cores_per_block: int = 1
 
 
 #: Traits of a program. Its C++ compiler orders dependent vector instructions, and the scalar unit

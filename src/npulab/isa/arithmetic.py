@@ -53,6 +53,9 @@ LN = _special("Ln", np.log)
 SQRT = _special("Sqrt", np.sqrt)
 RSQRT = _special("Rsqrt", lambda x: 1 / np.sqrt(x))
 RECIPROCAL = _special("Reciprocal", np.reciprocal)
+#: The A2's are good to about three digits, in either float type.
+COARSE_RSQRT = replace(RSQRT, compute=lanewise(numerics.rsqrt_estimate))
+COARSE_RECIPROCAL = replace(RECIPROCAL, compute=lanewise(numerics.reciprocal_estimate))
 
 AND = _simple("And", np.bitwise_and, _A2_BITS)
 OR = _simple("Or", np.bitwise_or, _A2_BITS)

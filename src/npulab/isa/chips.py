@@ -2,6 +2,9 @@
 
 from npulab.ir.chip import Chip, Costs
 
+#: In one launch, on either chip: Ascend C's range for `numBlocks` (tilelang-ascend, issue 666).
+MAX_BLOCKS = 65_535
+
 _ASSUMED_ON_BOTH = ("issue", "vector_latency", "flag_latency", "get_value", "block_start")
 _SIMT_TIMES = ("warp_arithmetic", "warp_access", "warp_exchange", "thread_launch")
 _TRANSFER_TIMES = ("load_latency", "store_latency", "load_interval", "store_interval")

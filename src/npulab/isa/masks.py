@@ -18,7 +18,7 @@ def unpacked(mask: Array, count: int) -> Array:
     return np.tile(bits, -(-count // bits.shape[-1]))[..., :count]
 
 
-def _comparison(test: np.ufunc) -> Instruction:
+def _comparison(test: np.ufunc, *integers: str) -> Instruction:
     def compute(out: Array, left: Array, right: Any) -> None:
         out[...] = np.packbits(test(widen(left), widen(right)), axis=-1, bitorder="little")
 
@@ -28,12 +28,12 @@ def _comparison(test: np.ufunc) -> Instruction:
         return lanes.reshape(len(lanes), -1, 8).min(-1)
 
     return Instruction(
-        "Compare", Pipe.V, compute, prices.simple, spread, types=on_a2(*FLOATS, "int32")
+        "Compare", Pipe.V, compute, prices.simple, spread, types=on_a2(*FLOATS, *integers)
     )
 
 
 COMPARISONS = {
-    "EQ": _comparison(np.equal),
+    "EQ": _comparison(np.equal, "int32"),  # the only one for integers: asc-devkit, `Compare.md`
     "NE": _comparison(np.not_equal),
     "GT": _comparison(np.greater),
     "GE": _comparison(np.greater_equal),

@@ -83,6 +83,26 @@ def exp(out: Array, source: Array) -> None:
         narrow(out, np.exp(widen(source)))
 
 
+def _estimate(function: Callable[..., Any], source_bits: int) -> Callable[[Array], Array]:
+    """`function` as from a table, which has nine bits of result for the source's first bits."""
+
+    def estimate(values: Array) -> Array:
+        fraction, exponent = np.frexp(values.astype(np.float64))
+        middle = (np.trunc(fraction * 2**source_bits) + np.sign(fraction) / 2) / 2**source_bits
+        fraction, exponent = np.frexp(
+            function(np.where(values, np.ldexp(middle, exponent), values))
+        )
+        return np.asarray(np.ldexp(np.rint(fraction * 2**9), exponent - 9), FLOAT32)
+
+    return estimate
+
+
+# The tables are an assumption. They give the sample results on asc-devkit's `Reciprocal.md` and
+# `Rsqrt.md`, and the largest error, about 3e-3, that tilelang-ascend's pull request 1636 measured.
+reciprocal_estimate = _estimate(np.reciprocal, source_bits=9)
+rsqrt_estimate = _estimate(lambda values: 1 / np.sqrt(values), source_bits=8)
+
+
 def tree_sum(values: Array) -> Array:
     """Sum the last axis as one repeat does: neighbours in pairs, rounding at every node."""
     count = values.shape[-1]

@@ -10,18 +10,22 @@ from tilelang.jit import JITImpl, _merge_func_compile_args
 from npulab.diagnostics.errors import KernelError, KernelSourceError, UnsupportedError
 from npulab.isa.chips import A950
 from npulab.native import simd, transfers, vector_function
-from npulab.runtime.kernel import Kernel
+from npulab.runtime.options import options as run_options
+from npulab.tir import tracing
 from npulab.tir.failures import def_line, explain, failing_line
+from npulab.tir.kernel import BlockKernel
 from npulab.tir.lowering import is_kernel, lower
 from npulab.tir.placement import Placer
 from npulab.tir.translate import Dialect, Translator
+
+tracing.install()
 
 _TARGET = "ascend"
 _MAX_KEPT = 32
 _DIALECT = Dialect(simd.INSTRUCTIONS, vector_function.operation, transfers.load, transfers.store)
 
 
-class NativeKernel(Kernel):
+class NativeKernel(BlockKernel):
     """A kernel that also has the Ascend C which the compiler made of it."""
 
     _dialect = "native"
@@ -49,6 +53,8 @@ def compile(
     if not is_kernel(func):
         raise KernelSourceError.of("native-nothing-to-compile", kind=type(func).__name__)
     _check_target(target)
+    with run_options(dialect="native"):
+        tracing.report_noted(func)
     out_idx, settings, _ = _merge_func_compile_args(func, out_idx, pass_configs, None)
     lowered = lower(func, settings or {})
     placer = Placer(lowered)
@@ -88,7 +94,8 @@ class _Jitted(JITImpl):  # type: ignore[misc]
 
     def _parsing(self, action: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         try:
-            return action(*args, **kwargs)
+            with tracing.reporting(), run_options(dialect="native"):
+                return action(*args, **kwargs)
         except KernelError:
             raise
         except Exception as error:

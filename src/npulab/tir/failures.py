@@ -1,6 +1,7 @@
 """When TileLang cannot parse a kernel: the learner's line, and what to try."""
 
 import inspect
+import re
 import traceback
 from pathlib import Path
 
@@ -24,6 +25,15 @@ _ADVICE = {
     "'Buffer' and ": Text("parse.whole-buffer"),
     " and 'Buffer'": Text("parse.whole-buffer"),
     "using augmented assignment": Text("parse.whole-buffer"),
+    "Infinite while loop": Text("parse.constant-condition"),
+    "must be real number, not": Text("parse.library-function"),
+    "must be Tensor, not": Text("parse.library-function"),
+    "loop of ufunc does not support": Text("parse.library-function"),
+    "'Buffer' object has no attribute": Text("parse.buffer-method"),
+    "buffer is not iterable": Text("parse.not-iterable"),
+    "indices must be integers or slices": Text("parse.python-list"),
+    "has no attribute 'dyn'": Text("parse.dynamic"),
+    "SBlockAllocBuffer": Text("parse.allocation"),
 }
 _LIBRARIES = (*tilelang.__path__, *np.__path__, str(Path(__file__).parents[1]))
 
@@ -31,7 +41,7 @@ _LIBRARIES = (*tilelang.__path__, *np.__path__, str(Path(__file__).parents[1]))
 def def_line(file: str, line: int, name: str) -> Site:
     """The `def` line, past any decorators."""
     sites = (Site.at(file, line + skip, name) for skip in range(20))
-    return next((s for s in sites if s.text.startswith("def ")), Site.at(file, line, name))
+    return next((s for s in sites if s.text.split()[:1] == ["def"]), Site.at(file, line, name))
 
 
 def failing_line(error: BaseException, otherwise: Site) -> Site:
@@ -53,6 +63,7 @@ def explain(error: Exception, site: Site) -> KernelSourceError:
     lines = [line for line in str(error).splitlines() if line.strip()] or [""]
     cause = lines[-1 if lines[0].startswith("Traceback") else 0]
     advice = next((a for words, a in _ADVICE.items() if words in cause), Text("parse.general"))
+    cause = re.sub(r" when calling: `.*`", "", cause)  # a signature in C++
     return KernelSourceError.of(
         "cannot-parse", site, kind=type(error).__name__, cause=cause.strip(), advice=advice
     )

@@ -24,8 +24,12 @@ class Lines:
         self._functions: dict[int, Any] = {}
         self._kept: set[Site] = set()
         self._expanded: deque[Site] = deque()
+        #: The line of `T.Kernel`.
+        self.launch: Site | None = None
         for node in nodes(written.body):
-            if isinstance(node, tirx.SBlock) and _SOURCE_INDEX in node.annotations:
+            if isinstance(node, tirx.For) and node.kind == tirx.ForKind.THREAD_BINDING:
+                self.launch = self.launch or self._own(node)
+            elif isinstance(node, tirx.SBlock) and _SOURCE_INDEX in node.annotations:
                 self._functions[int(node.annotations[_SOURCE_INDEX])] = node
             elif _called(node).endswith("copy") and (site := self._own(node)):
                 source, out = (getattr(arg, "args", [arg])[0] for arg in node.value.args[:2])

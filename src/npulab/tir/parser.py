@@ -1,19 +1,19 @@
 """TileLang parses a kernel, while a dialect's calls add their statements to it."""
 
 import ast
-import inspect
 import logging
-import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 import tilelang.ascend.language as mainline
+from tilelang.language import rsqrt
 from tilelang.language.eager.builder import Builder, unwrap_expr
 from tilelang.language.frame import get_let_value, has_let_value
 from tvm import tirx
 
+from npulab import source
 from npulab.diagnostics.errors import KernelError, KernelSourceError, UnsupportedError
 from npulab.diagnostics.places import Site
 from npulab.ir.chip import Chip
@@ -27,6 +27,7 @@ from npulab.ir.program import (
     Stmt,
     Store,
 )
+from npulab.tir import tracing
 from npulab.tir.failures import def_line, explain, failing_line
 from npulab.tir.reader import SCOPE, Reader, function_and_args, has_float_dtype, simplified
 
@@ -36,11 +37,14 @@ __all__ = [
     "loop_block",
     "mainline",
     "parse",
+    "rsqrt",
     "scope_block",
 ]
 
 # Its messages repeat, at length, what our errors say.
 logging.getLogger("tilelang.language.eager.builder").setLevel(logging.CRITICAL + 1)
+
+tracing.install()
 
 _STATEMENT = "npulab.statement"
 _active: ContextVar["Parser"] = ContextVar("npulab_parser")
@@ -51,7 +55,8 @@ def parse(function: Callable[..., Any], chip: Chip) -> Program:
     parser = Parser(function)
     token = _active.set(parser)
     try:
-        return parser.program(mainline.prim_func(function), chip)
+        with tracing.reporting():
+            return parser.program(mainline.prim_func(function), chip)
     except KernelError as error:
         error.sites = error.sites or (failing_line(error, parser.site),)
         raise error.with_traceback(None) from None
@@ -90,6 +95,7 @@ class Parser(Reader):
         #: The traits of the program, and the chip's special registers that it has set so far.
         self.traits: set[str] = set()
         self.registers: dict[str, Buffer] = {}
+        self.cores_per_block = 1
         #: Scalar variables that are set once, as the kernel starts.
         self.initial_values: dict[Any, Expr] = {}
 
@@ -107,15 +113,14 @@ class Parser(Reader):
             return Site.at(builder.current_file, builder.current_line, builder.current_macro_name)
         return super().site
 
+    @property
+    def tree(self) -> ast.FunctionDef:
+        return source.definition(self._function)
+
     def first(self, kind: type[ast.stmt]) -> Site | None:
         """The kernel's first statement of a kind whose line TileLang does not keep."""
-        try:
-            lines, start = inspect.getsourcelines(self._function)
-            tree = ast.parse(textwrap.dedent("".join(lines)))
-        except (OSError, TypeError, SyntaxError):
-            return None
-        found = [node.lineno for node in ast.walk(tree) if isinstance(node, kind)]
-        return Site.at(self.header.file, start + min(found) - 1, self._name) if found else None
+        found = [node.lineno for node in ast.walk(self.tree) if isinstance(node, kind)]
+        return Site.at(self.header.file, min(found), self._name) if found else None
 
     def emit(self, stmt: Stmt) -> Any:
         """A call that stands for one of our statements in TileLang's IR."""
@@ -152,7 +157,8 @@ class Parser(Reader):
         variables = {self.buffer(each): value for each, value in self.initial_values.items()}
         start = tuple(Store(each, (0,), value, each.site) for each, value in variables.items())
         parts = (params, tuple(self._allocated), *self._launch, start + body)
-        return Program(self._name, chip, *parts, self.header, frozenset(self.traits))
+        launch = (self._launch_site, self.cores_per_block)
+        return Program(self._name, chip, *parts, self.header, frozenset(self.traits), *launch)
 
     def block(self, node: Any) -> Block:
         if isinstance(node, tirx.AssertStmt) and (site := self.first(ast.Assert)):

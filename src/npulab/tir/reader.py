@@ -49,6 +49,7 @@ class Reader:
         self._buffers: dict[Any, Buffer] = {}
         self._allocated: list[Buffer] = []
         self._launch: tuple[Var, Expr] | None = None
+        self._launch_site: Site | None = None
 
     @property
     def site(self) -> Site:
@@ -164,7 +165,7 @@ class Reader:
         if node.kind == tirx.ForKind.THREAD_BINDING:
             if self._launch is not None:
                 raise UnsupportedError.of("two-launches", site)
-            self._launch = (var, extent)
+            self._launch, self._launch_site = (var, extent), site
             return self.block(node.body)
         annotations = {str(k): getattr(v, "value", v) for k, v in node.annotations.items()}
         parallel = node.kind == tirx.ForKind.PARALLEL

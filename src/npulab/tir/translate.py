@@ -75,7 +75,8 @@ class Translator(Reader):
         body = self.block(self._lowered.device.body)
         core, count = self._launch or (Var("core"), 1)
         buffers = tuple(each.buffer for each in self._placer.layout.placements)
-        return Program(self._name, chip, params, buffers, core, count, body, self.header)
+        parts = (params, buffers, core, count, body, self.header)
+        return Program(self._name, chip, *parts, launch_site=self._lines.launch)
 
     def block(self, node: Any) -> Block:
         if node is None:

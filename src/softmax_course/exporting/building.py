@@ -22,6 +22,7 @@ from softmax_course.exporting.subjects import Subject
 from softmax_course.running import imports
 from softmax_course.running.replacing import replaced
 from softmax_course.running.stand_ins import device
+from softmax_kernels._runtime import splitting
 
 
 class Parameter(NamedTuple):
@@ -47,6 +48,8 @@ class Built:
     ub_capacity: int
     #: The names that the file defines.
     namespace: dict[str, Any]
+    #: Whether the rows need more than one launch. `call` then uses `in_launches`.
+    is_split: bool = False
 
 
 def build(subject: Subject, request: Request) -> Built:
@@ -64,6 +67,15 @@ def build(subject: Subject, request: Request) -> Built:
         kernel = _compiled(made, entry, subject)
         given, outputs = _parameters(kernel, subject)
         _check_all_was_used(request, subject, arguments, [*given, *outputs])
+        n_rows, stem = subject.shape[0], subject.path.stem
+        most = splitting.rows_a_launch(stem, n_rows) if subject.course else n_rows
+        if most < n_rows:
+            rows, *_ = arguments
+            kernel = splitting.launched_in_parts(
+                stem, n_rows, lambda count: namespace[entry](**arguments | {rows: count})
+            )
+            each = call.replace(f"{rows}={n_rows}", f"{rows}=count", 1)
+            call = f"in_launches(lambda count: {each}, {most})"
         results = _try(kernel, given)
 
     takes_outputs = not outputs
@@ -79,7 +91,7 @@ def build(subject: Subject, request: Request) -> Built:
     toolchain = "pypto" if is_pypto else kernel.program.chip.name
     layout = kernel.layout
     details = (given, outputs, takes_outputs, layout.ub_bytes, layout.capacity, namespace)
-    return Built(call, arguments, toolchain, *details)
+    return Built(call, arguments, toolchain, *details, is_split=most < n_rows)
 
 
 @contextmanager

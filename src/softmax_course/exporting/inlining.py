@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from npulab import toolchain
 from softmax_course.exercises import source
+from softmax_course.exporting import layout
 from softmax_course.exporting.request import ExportError
 from softmax_course.running.ownership import COURSE_PACKAGES
 from softmax_kernels._runtime import files as kernel_files
@@ -73,7 +74,7 @@ def _read(path: Path, text: str, files: dict[Path, _File], chain: tuple[Path, ..
         raise ExportError(f"{path.name} and {chain[-1].name} import each other. Merge them.")
     if path == _FLASH_RULES:
         text = _replacing(text, _WITHOUT_THE_VIRTUAL_CORE)
-    file = _File(path, toolchain.for_vendor(text))
+    file = _File(path, toolchain.for_vendor(layout.safe(text)))
     tree = ast.parse(file.text)
 
     def other(module: str) -> _File | None:

@@ -27,6 +27,17 @@ _PASSED = """\
     ]
     kernel(*inputs, *outputs)"""
 
+_IN_LAUNCHES = '''\
+def in_launches(build, most):
+    """A launch has at most 65,535 blocks, so the kernel takes `most` rows at a time."""
+
+    def kernel(*inputs):
+        parts = zip(*(x.split(most) for x in inputs))
+        results = [as_list(build(len(part[0]))(*part)) for part in parts]
+        return [torch.cat(pieces) for pieces in zip(*results)]
+
+    return kernel'''
+
 _SELF_CHECK = '''\
 def as_list(values):
     return list(values) if isinstance(values, (list, tuple)) else [values]
@@ -82,7 +93,8 @@ def standalone(request: Request) -> str:
         built = building.build(subject, request)
     check = checks.choose(subject, built, request)
     harness = _SELF_CHECK.format(launch=_launch(built), call=built.call)
-    checking = "\n\n\n".join([*(part.code for part in check), harness])
+    splitter = [_IN_LAUNCHES] if built.is_split else []
+    checking = "\n\n\n".join([*(part.code for part in check), *splitter, harness])
     functions = [n.name for n in ast.parse(checking).body if isinstance(n, ast.FunctionDef)]
     imports, sections = inlining.inline(subject.path, subject.text, ["exact_results", *functions])
 

@@ -336,7 +336,7 @@ def test_the_table_of_operations_is_up_to_date():
 
 
 def test_every_tile_operation_is_tested():
-    tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_[lo]*.py"))
+    tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_[clo]*.py"))
     by_family = ("block_reduce_", "wholereducem")
     for name in T.tile.__all__:
         assert f"tile.{name}" in tests or f'"{name}":' in tests or name.startswith(by_family), name

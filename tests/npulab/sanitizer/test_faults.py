@@ -57,7 +57,7 @@ def test_the_unedited_kernel_is_right():
     [
         ("T.tile.exp(y_ub[0, 1:], x_ub[0, 1:])", npulab.MisalignedError, "y_ub.*4 bytes into"),
         ("T.tile.exp(y_ub[1, :], x_ub)", npulab.OutOfBoundsError, "y_ub.*index 1"),
-        ('T.tile.cast(y_ub, x_ub, "CAST_NONE", 300)', npulab.OutOfBoundsError, "256.*299"),
+        ('T.tile.cast(y_ub, x_ub, "CAST_RINT", 300)', npulab.OutOfBoundsError, "256.*299"),
         ("T.copy(x_gm[row - 1, :], y_ub)", npulab.OutOfBoundsError, "x_gm.*index -1"),
         ("T.copy(x_gm[0:2, :], y_ub)", npulab.OutOfBoundsError, "y_ub.*511"),
         ("y_ub[0, 0] = x_gm[row + 1, 0]", npulab.OutOfBoundsError, "x_gm.*index 4"),
@@ -148,7 +148,6 @@ def test_two_cores_may_not_write_one_element():
     ("old", "new", "first"),
     [
         ("T.Kernel(2,", "T.Kernel(1,", "y_gm[2, 0]"),
-        ("T.Kernel(2,", "T.Kernel(0,", "y_gm[0, 0]"),
         ("T.copy(y_ub, y_gm[row, :])", "T.copy(y_ub[0, 0:248], y_gm[row, 0:248])", "y_gm[0, 248]"),
     ],
 )

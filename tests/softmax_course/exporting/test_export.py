@@ -324,3 +324,21 @@ def test_the_shape_may_come_before_the_kernel(shape, capsys):
     assert cli.main(["export", "--shape", *shape, "safe"]) == 0
     assert capsys.readouterr().out == after
     assert cli.main(["export", "--shape", *shape]) == 2
+
+
+def test_a_layout_that_the_vendor_would_misread_is_mended(export, write, verdict):
+    square = " " * 12 + "T.tile.mul(x_ub, x_ub, x_ub)\n"
+    odd = f"#{square}{square}{' ' * 12}T.tile.mul(x_ub, x_ub,\n\t-1.5)\n"
+    script = export(write(broken(SQUARE, square, odd) + broken(REFERENCE, "x * x", "-1.5 * x * x")))
+
+    assert f"\n{' ' * 12}#{square}" in script and f"\n{' ' * 12}-1.5)" in script
+    assert verdict(script) == (0, "PASSED")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("kernel", "shape"), [("safe", "131071x8"), ("flash_v2", "1048561x8")])
+def test_more_rows_than_one_launch_takes(kernel, shape, export, verdict):
+    script = export(kernel, "--shape", shape)
+
+    assert "in_launches(lambda" in script
+    assert verdict(script) == (0, "PASSED")

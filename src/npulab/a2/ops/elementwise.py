@@ -5,13 +5,14 @@ from functools import partial
 from typing import Any
 
 from npulab.a2.ops.calls import Call, constant
+from npulab.a2.traits import ELEMENTWISE
 from npulab.diagnostics.errors import OperandError, fault
 from npulab.ir.chip import REPEAT_BYTES
 from npulab.ir.hardware import Space
 from npulab.ir.program import Load, Region
 from npulab.ir.steps import Instruction
 from npulab.ir.tiles import Tile
-from npulab.isa import arithmetic, moves
+from npulab.isa import arithmetic, casts, moves
 from npulab.isa.chips import A2
 from npulab.isa.numerics import CAST_MODES
 from npulab.runtime.naming import named
@@ -29,6 +30,8 @@ def flat(instruction: Instruction, core: Unroller, out: Tile, *sources: Any) -> 
             operands.append(source.flat(out.size))
         else:
             operands.append(constant(source, out.buffer.dtype))
+    if instruction in (arithmetic.AND, arithmetic.OR) and out.itemsize == 4:
+        fault(OperandError.of("bitwise-counts-halves", core.site, name=out.buffer.name))
     tiles = [tile for tile in (out, *sources) if isinstance(tile, Tile)]
     for tile in tiles:
         check_contiguous(core, tile)
@@ -74,7 +77,7 @@ def unary(name: str, instruction: Instruction, doc: str) -> Operation:
         out, source = call.ub(dst, "destination"), call.ub(src0, "source")
         call.same_dtype(out, source, among=instruction.types_on(A2))
         call.same_size(out, source)
-        return call.emit(partial(flat, instruction), out, source)
+        return call.emit(partial(flat, instruction), out, source, traits=[ELEMENTWISE])
 
     return named(operation, name, doc)
 
@@ -82,6 +85,8 @@ def unary(name: str, instruction: Instruction, doc: str) -> Operation:
 def binary(name: str, instruction: Instruction, doc: str) -> Operation:
     def operation(dst: Any, src0: Any, src1: Any) -> Any:
         call = Call(f"T.tile.{name}")
+        if not isinstance(call.operand(src0), Region) and isinstance(call.operand(src1), Region):
+            call.refuse("number-before-tile")
         out, left, right = call.ub(dst, "destination"), call.ub(src0, "source"), call.operand(src1)
         call.same_size(out, left)
         if not isinstance(right, Region):
@@ -99,7 +104,7 @@ def binary(name: str, instruction: Instruction, doc: str) -> Operation:
             error = call.mismatch(out, right)
         if error:
             return call.emit(partial(_faulty, error, instruction), out, left, right)
-        return call.emit(partial(flat, instruction), out, left, right)
+        return call.emit(partial(flat, instruction), out, left, right, traits=[ELEMENTWISE])
 
     return named(operation, name, f"{doc} `src1` is a tile, a number, or one element of a buffer.")
 
@@ -160,8 +165,10 @@ min = binary("min", arithmetic.MIN, "dst = the smaller of src0 and src1.")
 exp = unary("exp", arithmetic.EXP, "dst = e ** src0.")
 ln = unary("ln", arithmetic.LN, "dst = the natural logarithm of src0.")
 sqrt = unary("sqrt", arithmetic.SQRT, "dst = the square root of src0.")
-rsqrt = unary("rsqrt", arithmetic.RSQRT, "dst = 1 / sqrt(src0).")
-reciprocal = unary("reciprocal", arithmetic.RECIPROCAL, "dst = 1 / src0.")
+rsqrt = unary("rsqrt", arithmetic.COARSE_RSQRT, "dst = 1 / sqrt(src0), to about three digits.")
+reciprocal = unary(
+    "reciprocal", arithmetic.COARSE_RECIPROCAL, "dst = 1 / src0, to about three digits."
+)
 abs = unary("abs", arithmetic.ABS, "dst = |src0|.")
 relu = unary("relu", arithmetic.RELU, "dst = max(src0, 0).")
 
@@ -184,10 +191,22 @@ def cast(dst: Any, src: Any, mode: str, count: Any) -> Any:
     call = Call("T.tile.cast")
     call.choice(mode, CAST_MODES, "mode")
     out, source = call.ub(dst, "destination"), call.ub(src, "source")
+    _check_conversion(call, source.buffer.dtype, out.buffer.dtype, mode)
     count, scale = call.count(count), Parser.active().registers.get("deq_scale")
     if scale and (source.buffer.dtype, out.buffer.dtype) == ("int32", "float16"):
         return call.emit(_dequantise, out, source, count, Load(scale, (0,)))
     return call.emit(_cast, out, source, mode, count)
+
+
+def _check_conversion(call: Call, source: str, out: str, mode: str) -> None:
+    """Ascend C does not compile a pair of dtypes that it lacks. A mode that it lacks, it does."""
+    if casts.a2_modes(source, out):
+        return
+    if source == out:
+        call.refuse("cast-to-same-dtype", dtype=out, mode=mode)
+    if between := casts.a2_detour(source, out):
+        call.refuse("cast-needs-two-steps", source=source, out=out, between=between)
+    call.refuse("cast-missing", source=source, out=out)
 
 
 def _dequantise(core: Unroller, out: Tile, source: Tile, count: Any, scale: Any) -> None:
@@ -198,5 +217,10 @@ def _dequantise(core: Unroller, out: Tile, source: Tile, count: Any, scale: Any)
 
 
 def _cast(core: Unroller, out: Tile, source: Tile, mode: str, count: Any) -> None:
+    old, new = source.buffer.dtype, out.buffer.dtype
+    if mode not in (modes := casts.a2_modes(old, new)):
+        code = "cast-to-same-dtype" if old == new else "cast-mode-missing"
+        fields = {"source": old, "out": new, "dtype": new, "mode": mode, "usual": modes[0]}
+        fault(OperandError.of(code, core.site, **fields))
     count = core.uniform(count)
     core.issue(arithmetic.CAST, out.flat(count), source.flat(count), mode)

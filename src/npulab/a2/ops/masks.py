@@ -45,10 +45,13 @@ def compare(dst: Any, src0: Any, src1: Any, mode: str) -> Any:
     """One bit of dst for each element, by "EQ", "NE", "GT", "GE", "LT" or "LE".
 
     `src1` is a tile, a number, or one element of a buffer. `src0` is a multiple of 256 bytes.
+    For int32 there is only "EQ".
     """
     call = Call("T.tile.compare")
     call.choice(mode, COMPARISONS, "mode")
     mask, left = call.ub(dst, "destination"), call.ub(src0, "source")
+    if left.buffer.dtype == "int32" and mode != "EQ":
+        call.refuse("compare-integers", mode=mode)
     call.same_dtype(left, among=COMPARISONS[mode].types_on(A2))
     if left.size is None or bytes_in(left) % REPEAT_BYTES:
         call.refuse(

@@ -30,6 +30,8 @@ def _reduction(kind: str, doc: str) -> Callable[..., Any]:
                 real_shape = extra
         source, result = call.ub(buffer, "source"), call.ub(out, "destination")
         call.same_dtype(source, result, among=REDUCTIONS[kind, -1].types_on(A2))
+        if kind == "sum" and not clear and source.buffer.dtype == "float16":
+            call.refuse("half-sum-not-cleared")
         rows, columns = _logical_shape(call, source, real_shape)
         rank = len(source.extent)
         call.choice(dim, (0, -1) if rank == 1 else (0, 1, -1, -2), "dim")
@@ -93,7 +95,7 @@ def _lower(
                 "reduction-of-several-planes", core.site, name=src.buffer.name, extent=src.extent
             )
         )
-    if kind == "sum" and src.buffer.dtype == "float16" and clear:
+    if kind == "sum" and src.buffer.dtype == "float16":
         _check_half_sum(core, src, axis, rows, columns)
     pitch = whole_blocks(columns * src.itemsize) // src.itemsize
     result = out.view((rows, 1) if axis == -1 else (1, columns), (1, 1))

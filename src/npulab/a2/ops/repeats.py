@@ -13,7 +13,7 @@ from npulab.a2.ops.calls import Call, bytes_in, constant
 from npulab.a2.ops.compound import operands
 from npulab.a2.ops.elementwise import Operation
 from npulab.a2.traits import READS_SCRATCH
-from npulab.diagnostics.errors import OperandError, fault
+from npulab.diagnostics.errors import OperandError, UBOverflowError, fault
 from npulab.ir.chip import BLOCK_BYTES, REPEAT_BYTES
 from npulab.ir.dtypes import Array
 from npulab.ir.steps import Instruction, View
@@ -30,6 +30,8 @@ from npulab.runtime.naming import named
 from npulab.runtime.unroll import Unroller
 
 _MAX_REPEATS = 255
+#: The bytes of UB that the fork does not claim. Source: tilelang-ascend, issue 1523.
+_LEFT_FOR_SUM = 128
 #: Every reduction takes the same dtypes as this one.
 _SUM = REDUCTIONS["sum", -1]
 _ORDERS = {
@@ -206,6 +208,11 @@ def sum_experiment(dst: Any, src: Any, sumParams: Any) -> Any:
 
 def _sum_rows(core: Unroller, out: Tile, source: Tile, *numbers: Any) -> None:
     n_rows, pitch, count = map(core.uniform, numbers)
+    # Sum keeps one partial result for each repeat.
+    most = _LEFT_FOR_SUM // source.itemsize * (REPEAT_BYTES // source.itemsize)
+    if count > most:
+        fields = {"count": count, "most": most, "left": _LEFT_FOR_SUM}
+        fault(UBOverflowError.of("sum-scratch-past-ub", core.site, **fields))
     rows = np.arange(n_rows)[:, None] * pitch + np.arange(count)
     _reduce_rows(core, sum_of_rows, out.view((n_rows, 1), (1, 1)), source, rows)
 

@@ -48,6 +48,12 @@ def synchronised(program: Program, layout: Layout) -> Program:
     return replace(program, body=body, traits=program.traits | {AUTOMATIC_FLAGS})
 
 
+def vector_and_scalar_synchronised(program: Program, layout: Layout) -> Program:
+    """TL_ASCEND_AUTO_SYNC_VS, by the fork's `ascend_sync_insert_vs.cc`."""
+    body = _VectorAndScalar(layout, program.chip.event_ids).block(program.body)
+    return replace(program, body=body, traits=program.traits | {AUTOMATIC_FLAGS})
+
+
 class _Inserter:
     def __init__(self, layout: Layout, n_events: int) -> None:
         self._layout, self._n_events = layout, n_events
@@ -104,7 +110,7 @@ class _Inserter:
             for earlier in self._sharing_bytes_with(buffer):
                 order = (earlier.pipe, access.pipe)
                 settled = order[0] == order[1] and (order in earlier.since or order[0] == Pipe.S)
-                if (earlier.writes or access.writes) and not settled:
+                if self._depends(earlier, access) and not settled:
                     wanted.append((order, buffer))
 
         orders = {order for order, _ in wanted}
@@ -127,6 +133,9 @@ class _Inserter:
                 syncs += [flag, replace(flag, kind="wait")]
         return tuple(syncs)
 
+    def _depends(self, earlier: _Access, access: _Access) -> bool:
+        return earlier.writes or access.writes
+
     def _sharing_bytes_with(self, buffer: Buffer) -> list[_Access]:
         placed = self._layout.of
         return [
@@ -135,6 +144,37 @@ class _Inserter:
             if other is buffer
             or (other in placed and buffer in placed and placed[other].overlaps(placed[buffer]))
         ]
+
+
+class _VectorAndScalar(_Inserter):
+    """Orders vector work against itself, and the scalar unit against the other pipes.
+
+    It never drains every pipe, and leaves the flags around copies to the kernel's author.
+    """
+
+    def _statement(self, stmt: Stmt) -> Block:
+        match stmt:
+            case If():
+                before = self._latest
+                self._latest = dict(before)
+                otherwise, self._latest = self.block(stmt.otherwise), before
+                return (replace(stmt, body=self.block(stmt.body), otherwise=otherwise),)
+            case For():
+                first, second = self.block(stmt.body), self.block(stmt.body)
+                return (replace(stmt, body=_merge(first, second, drains=False)),)
+            case Op() | Store() | Let():
+                accesses = {buffer: _Access(Pipe.S, False) for buffer in buffers_used(stmt)}
+                if isinstance(stmt, Store):
+                    accesses[stmt.buffer].writes = True
+                elif isinstance(stmt, Op):
+                    accesses = {} if UNTRACKED in stmt.traits else accesses | self._accesses(stmt)
+                return (*self._order(accesses, stmt.site), stmt)
+        return super()._statement(stmt)
+
+    def _depends(self, earlier: _Access, access: _Access) -> bool:
+        if earlier.pipe != access.pipe:
+            return Pipe.S in (earlier.pipe, access.pipe)
+        return access.pipe == Pipe.V and super()._depends(earlier, access)
 
 
 def _drain(site: Site) -> Sync:
@@ -148,12 +188,12 @@ def _connects(orders: set[_Order], source: Pipe, target: Pipe) -> bool:
     return target in reached
 
 
-def _merge(first_pass: Block, second_pass: Block) -> Block:
+def _merge(first_pass: Block, second_pass: Block, drains: bool = True) -> Block:
     """A loop's body: before each statement, whatever either pass put before it."""
     merged: list[Stmt] = []
     for (stmt, early), (_, late) in zip(_split(first_pass), _split(second_pass), strict=True):
         # A scalar write in a loop drains every pipe.
-        extra = [_drain(stmt.site)] if isinstance(stmt, Store) else []
+        extra = [_drain(stmt.site)] if drains and isinstance(stmt, Store) else []
         unique: dict[object, Sync] = {}
         for sync in early + extra + late:
             unique.setdefault((sync.kind, sync.source, sync.target), sync)

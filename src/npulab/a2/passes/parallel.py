@@ -42,7 +42,7 @@ _UNARY = {
         "exp": arithmetic.EXP,
         "log": arithmetic.LN,
         "sqrt": arithmetic.SQRT,
-        "rsqrt": arithmetic.RSQRT,
+        "rsqrt": arithmetic.COARSE_RSQRT,
         "fabs": arithmetic.ABS,
     },
     "bitwise_not": arithmetic.NOT,

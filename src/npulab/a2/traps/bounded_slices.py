@@ -6,30 +6,40 @@ with both bounds as one element. `T.copy`, keyword arguments and `c[i, :]` are s
 
 import ast
 import linecache
+import sys
+import traceback
 from functools import lru_cache
+from itertools import islice
 
 from npulab.diagnostics.places import Site
 
+#: Where a call ends: its last line and column. Several may start on one line, but end apart.
+_End = tuple[int | None, int | None]
+
 
 def misread_arguments(site: Site, call_name: str) -> dict[int, str]:
-    """The position and the text of each argument at this site that the fork would misread."""
-    source = "".join(linecache.getlines(site.file))
-    return _misread(source).get((site.line, call_name.rpartition(".")[2]), {})
+    """The position and text of each argument of the present call that the fork would misread."""
+    calls = _misread("".join(linecache.getlines(site.file))).get(call_name.rpartition(".")[2])
+    for frame, _ in traceback.walk_stack(sys._getframe()) if calls else ():
+        code = frame.f_code
+        if calls and code.co_name == site.function:
+            _, line, _, column = next(islice(code.co_positions(), frame.f_lasti // 2, None))
+            return calls.get((line, column), {})
+    return {}
 
 
 @lru_cache(maxsize=32)
-def _misread(source: str) -> dict[tuple[int, str], dict[int, str]]:
+def _misread(source: str) -> dict[str, dict[_End, dict[int, str]]]:
     try:
         calls = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call)]
     except SyntaxError:  # a cell with IPython's own syntax
         return {}
-    return {
-        (call.lineno, call.func.attr): {
-            position: ast.unparse(arg) for position, arg in enumerate(call.args) if _bounded(arg)
-        }
-        for call in calls
-        if isinstance(call.func, ast.Attribute) and call.func.attr != "copy"
-    }
+    found: dict[str, dict[_End, dict[int, str]]] = {}
+    for call in calls:
+        texts = {at: ast.unparse(arg) for at, arg in enumerate(call.args) if _bounded(arg)}
+        if texts and isinstance(call.func, ast.Attribute) and call.func.attr != "copy":
+            found.setdefault(call.func.attr, {})[call.end_lineno, call.end_col_offset] = texts
+    return found
 
 
 def _bounded(arg: ast.expr) -> bool:

@@ -34,9 +34,8 @@ def build(n_rows, n_cols, dtype, temperature):
             T.tile.sub(x, x, k)
             T.tile.exp(x, x)
             T.reduce_sum(x, one, dim=-1)
-            T.tile.reciprocal(one, one)
             T.tile.broadcast(k, one)
-            T.tile.mul(x, x, k)
+            T.tile.div(x, x, k)
             T.copy(x, Y[row : row + 1, :])
 
     return main

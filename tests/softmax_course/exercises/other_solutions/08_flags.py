@@ -15,6 +15,8 @@ def build(n_rows, n_cols, dtype):
     def main(X: T.Tensor((n_rows, n_cols), dtype), Y: T.Tensor((n_rows, n_cols), dtype)):
         with T.Kernel(n_rows // 2, is_npu=True) as (cid, vid), T.Scope("V"):
             x = T.alloc_ub((128,), dtype)
+            ones = T.alloc_ub((128,), dtype)
+            T.tile.fill(ones, 1)
             for t in T.serial(n_cols // 128):
                 T.copy(X[cid * 2 + vid, t * 128], x)
                 order("MTE2", "V")
@@ -22,7 +24,7 @@ def build(n_rows, n_cols, dtype):
                 T.pipe_barrier("V")
                 T.tile.exp(x, x)
                 T.pipe_barrier("V")
-                T.tile.reciprocal(x, x)
+                T.tile.div(x, ones, x)
                 order("V", "MTE3")
                 T.copy(x, Y[cid * 2 + vid, t * 128])
                 order("MTE3", "MTE2")
