@@ -74,7 +74,7 @@ def _read(path: Path, text: str, files: dict[Path, _File], chain: tuple[Path, ..
         raise ExportError(f"{path.name} and {chain[-1].name} import each other. Merge them.")
     if path == _FLASH_RULES:
         text = _replacing(text, _WITHOUT_THE_VIRTUAL_CORE)
-    file = _File(path, toolchain.for_vendor(layout.safe(text)))
+    file = _File(path, toolchain.for_vendor(text))
     tree = ast.parse(file.text)
 
     def other(module: str) -> _File | None:
@@ -218,22 +218,26 @@ def _code(file: _File) -> str:
         else:
             start = max(end for end in ends if end < stmt.lineno)
             parts.append("\n".join(lines[start : stmt.end_lineno]))
-    return "\n".join(parts).strip("\n")
+    return layout.safe("\n".join(parts) + "\n").strip("\n")
 
 
 def _renamed_lines(file: _File) -> list[str]:
-    edits: list[tuple[int, int, int, str]] = []
+    edits: list[tuple[int, int, int, int, str]] = []
     for stmt in file.kept:
         for node, home, name in _uses(file, stmt):
             if (new := home.renamed.get(name, name)) != ast.unparse(node):
-                edits.append((node.lineno, node.col_offset, node.end_col_offset or 0, new))
+                ends = (node.end_lineno or node.lineno, node.end_col_offset or 0)
+                edits.append((node.lineno, node.col_offset, *ends, new))
         for arg in ast.walk(stmt):
             if isinstance(arg, ast.arg) and arg.arg in file.renamed:
                 end = arg.col_offset + len(arg.arg.encode())
-                edits.append((arg.lineno, arg.col_offset, end, file.renamed[arg.arg]))
+                edits.append((arg.lineno, arg.col_offset, arg.lineno, end, file.renamed[arg.arg]))
     lines = file.text.encode().split(b"\n")
-    for line, start, end, new in sorted(edits, reverse=True):
-        lines[line - 1] = lines[line - 1][:start] + new.encode() + lines[line - 1][end:]
+    for first, start, last, end, new in sorted(edits, reverse=True):
+        # A dotted name may be broken over lines, and the later ones must keep their numbers.
+        breaks = b" \\\n" * (last - first)
+        joined = lines[first - 1][:start] + new.encode() + breaks + lines[last - 1][end:]
+        lines[first - 1 : last] = joined.split(b"\n")
     text = [line.decode() for line in lines]
     for stmt in file.kept:
         if isinstance(stmt, _DEFINITIONS) and stmt.name in file.renamed:

@@ -11,6 +11,7 @@ import softmax_kernels as sk
 from softmax_course import cli
 from softmax_course.running.runner import run_script
 from softmax_kernels._runtime.catalog import CATALOG
+from tests.layouts import scrambled
 
 ROOT = Path(__file__).parents[3]
 KERNELS = [*(name for name, entry in CATALOG.items() if entry.chip), "flash_v1", "flash_v2"]
@@ -342,3 +343,16 @@ def test_more_rows_than_one_launch_takes(kernel, shape, export, verdict):
 
     assert "in_launches(lambda" in script
     assert verdict(script) == (0, "PASSED")
+
+
+@pytest.mark.parametrize("name", ["safe", "online", "simt", "tuned"])
+def test_a_kernel_in_any_layout_is_exported(name, export, write, verdict):
+    for seed in range(2):
+        path = write(scrambled(sk.source(name), seed))
+        assert verdict(export(path, "--shape", "5x130")) == (0, "PASSED"), seed
+
+
+def test_a_pasted_name_may_be_broken_over_lines(export, write, verdict):
+    write("POWER = 1.0\n", "constants.py")
+    text = broken(SQUARE, "x_ub, x_ub)", "x_ub, x_ub); T.tile.mul(x_ub, x_ub, constants\n.POWER)")
+    assert verdict(export(write(f"import constants\n{text}{REFERENCE}"))) == (0, "PASSED")
