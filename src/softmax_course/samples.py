@@ -3,7 +3,6 @@
 Every call returns fresh float32 tensors, so a lesson may change them in place.
 """
 
-import csv
 import json
 import os
 from collections.abc import Mapping
@@ -13,6 +12,8 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import torch
+
+from softmax_course._spreadsheet import read_numbers
 
 __all__ = [
     "Prompt",
@@ -27,7 +28,8 @@ __all__ = [
 
 _DATA = files("softmax_course") / "data"
 _TORCH_SUFFIXES = (".pt", ".pth")
-_SUFFIXES = (".npy", ".npz", *_TORCH_SUFFIXES, ".csv")
+_TEXT_SUFFIXES = (".csv", ".tsv")
+_SUFFIXES = (".npy", ".npz", *_TORCH_SUFFIXES, *_TEXT_SUFFIXES)
 
 
 class Prompt(NamedTuple):
@@ -68,11 +70,13 @@ def attention_head_tokens() -> list[str]:
     return list(_words()["head_tokens"])
 
 
-def load(path: str | os.PathLike[str], name: str | None = None) -> torch.Tensor:
+def load(
+    path: str | os.PathLike[str], name: str | None = None, *, header: bool | None = None
+) -> torch.Tensor:
     """Reads a .npy, .npz, .pt or .csv file as a 2-D float32 tensor, and runs no code from it.
 
     The last axis becomes the row; the others are flattened. `name` picks one tensor from a file
-    that holds several.
+    that holds several. `header` says whether the first row of numbers in a .csv file is its header.
     """
     file = Path(path).expanduser()
     suffix = file.suffix.lower()
@@ -80,7 +84,9 @@ def load(path: str | os.PathLike[str], name: str | None = None) -> torch.Tensor:
         raise ValueError(f"Cannot read {file}: save it as one of {', '.join(_SUFFIXES)}.")
     if not file.is_file():
         raise FileNotFoundError(f"There is no file {file.absolute()}.")
-    content = _read_csv(file) if suffix == ".csv" else _read_binary(file)
+    content = (
+        np.array(read_numbers(file, header)) if suffix in _TEXT_SUFFIXES else _read_binary(file)
+    )
     return _as_rows(_choose(content, name, file), file)
 
 
@@ -111,23 +117,6 @@ def _read_binary(file: Path) -> object:
                 f"{file} is damaged, or holds Python objects, which are not loaded because they "
                 "can run code. Save a plain array or tensor with numpy.save or torch.save."
             ) from error
-
-
-def _read_csv(file: Path) -> object:
-    rows: list[list[float]] = []
-    with file.open(encoding="utf-8-sig", errors="replace", newline="") as stream:
-        lines = csv.reader(stream)
-        try:
-            for cells in filter(None, lines):
-                rows.append([float(cell) for cell in cells])
-                if len(cells) != len(rows[0]):
-                    raise ValueError(f"{len(cells)} values, but the first row has {len(rows[0])}")
-        except (ValueError, csv.Error) as error:
-            raise ValueError(
-                f"{file}, line {lines.line_num}: {str(error)[:100]}. Write numbers only, separated "
-                "by commas, with no header and the same count on every line."
-            ) from None
-    return np.array(rows)
 
 
 def _choose(content: object, name: str | None, file: Path) -> object:

@@ -89,6 +89,38 @@ def test_load_converts_other_tools_output(tmp_path, suffix, save):
     assert samples.load(tmp_path / f"x.{suffix}").numpy().tolist() == [[1, 2]]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5\t-2\n3\t4\n",
+        "1.5;-2\n3;4\n",
+        "1,5;-2\n3;4\n",
+        "  1.5   -2\n  3      4\n",
+        "1.5,\t-2\n3,\t4\n",
+        "1.5,-2,\n,,\n \n3,4,\n\n",
+        "Scores; run 7\n\na,b\n1.5,-2\n3,4\n",
+        ",0,1\n0,1.5,-2.0\n1,3.0,4.0\n",
+        ",a,b\nfirst,1.5,-2.0\nsecond,3.0,4.0\n",
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_load_reads_a_table_however_it_was_saved(tmp_path, text):
+    (tmp_path / "x.csv").write_text(text)
+    assert samples.load(tmp_path / "x.csv").tolist() == [[1.5, -2], [3, 4]]
+
+
+@pytest.mark.parametrize(
+    ("below", "taken", "rows"), [("3.0,4.0,5.0", "a header", 1), ("3,4,5", "data", 2)]
+)
+def test_load_says_how_it_took_a_row_that_counts_from_0(tmp_path, below, taken, rows):
+    both = [[0, 1, 2], [3, 4, 5]]
+    (path := tmp_path / "x.csv").write_text(f"0,1,2\n{below}\n")
+    with pytest.warns(UserWarning, match=f"taken for {taken}"):
+        assert samples.load(path).tolist() == both[-rows:]
+    assert samples.load(path, header=True).tolist() == both[1:]
+    assert samples.load(path, header=False).tolist() == both
+
+
 def test_load_picks_a_tensor_by_name(tmp_path):
     np.savez(tmp_path / "x.npz", q=[1], k=[2])
     assert samples.load(tmp_path / "x.npz", "k").item() == 2
@@ -125,7 +157,10 @@ def saved(suffix, array):
 BAD_FILES = [
     ("x.txt", b"1", r"one of \.npy"),
     ("x.csv", b"", "no numbers"),
-    ("x.csv", b"a,b\n1,2\n", "line 1.*no header"),
+    ("x.csv", b"1,b\n1,2\n", "line 1: 'b' is not a number"),
+    ("x.csv", b"1,2,3\n\n4,,6\n", "line 3: an empty cell"),
+    ("x.csv", b"1,234;2\n", "'1,234' may mark decimals or thousands"),
+    ("x.csv", "1,2".encode("utf-16"), "CSV UTF-8"),
     ("x.csv", b"1,2\n3\n", "line 2: 1 values, but the first row has 2"),
     ("x.csv", b"1e300", "float32 ends"),
     ("x.npy", saved("npy", ["a"]), "real numbers"),
