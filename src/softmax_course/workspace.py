@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
+import psutil
+
 #: Holds each file's digest as it was handed out. `softmax_kernels` knows a started folder by it.
 RECORD = ".softmax-course.json"
 #: A lesson of release 0.1.0 cuts a kernel's text at words that the kernel no longer has.
@@ -56,6 +58,7 @@ def material() -> dict[str, Path]:
 def lay_out(files: dict[str, Path], folder: Path, *, solutions: bool = False) -> Changes:
     """Copy what is missing, and replace only what is still exactly as it was handed out."""
     folder.mkdir(parents=True, exist_ok=True)
+    _sweep(folder, [*files, RECORD])
     before = _read_record(folder)
     record, changes = dict(before), Changes()
     try:
@@ -110,6 +113,16 @@ def _read_record(folder: Path) -> dict[str, str]:
         return dict(json.loads((folder / RECORD).read_bytes())["files"].items())
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return {}
+
+
+def _sweep(folder: Path, names: list[str]) -> None:
+    """Remove the half-written files of a run that was killed."""
+    for parent in {(folder / name).parent for name in names}:
+        for path in parent.glob(".*.partial"):
+            name, _, pid = path.stem[1:].rpartition(".")
+            is_ours = path.with_name(name or "_").relative_to(folder).as_posix() in names
+            if is_ours and pid.isdecimal() and not psutil.pid_exists(int(pid)):
+                path.unlink(missing_ok=True)
 
 
 def _write(target: Path, content: bytes) -> None:

@@ -1,6 +1,7 @@
 """`start` lays the course out, and never loses an edit."""
 
 import json
+import os
 import re
 import stat
 from pathlib import Path
@@ -145,3 +146,17 @@ def test_a_run_that_stops_half_way_can_be_finished(release, mine, capsys):
 def test_it_refuses_the_course_s_own_folder(capsys):
     assert start(workspace.material_root()) == 2
     assert "originals" in capsys.readouterr().err
+
+
+def test_what_a_killed_run_left_is_swept_up(release, mine):
+    release({"notebooks/a.ipynb": "lesson"})
+    if (child := os.fork()) == 0:
+        Path.replace = lambda *_: os._exit(9)
+        start(mine)
+    os.waitpid(child, 0)
+    assert len(list(mine.rglob("*.partial"))) == 1
+    own = mine / f"notebooks/.notes.{child}.partial"
+    own.touch()
+    start(mine)
+    assert list(mine.rglob("*.partial")) == [own]
+    assert (mine / "notebooks/a.ipynb").read_text() == "lesson"
