@@ -63,10 +63,14 @@ def run(args: argparse.Namespace) -> int:
     try:
         results = _check(files, Limits(args.time_limit, args.memory_limit), args.jobs)
     except PoolError as error:
-        _say(f"{error}\nNo sheet was written. `softmax-course doctor` checks the install.")
+        _say(f"{error}\nNo sheet was written.")
         return 1
-    sys.stdout.buffer.write(sheet.render(learners, wanted, results))
-    sys.stdout.buffer.flush()
+    try:
+        sys.stdout.buffer.write(sheet.render(learners, wanted, results))
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        _say(f"The sheet could not be written whole: {error.strerror}. Send it to another disk.")
+        return 1
     for learner in learners:
         if learner.notes:
             _say(f"{learner.name}: {' '.join(learner.notes)}")

@@ -10,16 +10,24 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from collections import deque
 from collections.abc import Generator, Sequence
 from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
+from typing import BinaryIO
 
 from softmax_course.exercises import Result, warm_up
-from softmax_course.grading.trial import Limits, Trial, adopt_orphans, end_strays, end_with_parent
+from softmax_course.grading.trial import (
+    Limits,
+    ScratchError,
+    Trial,
+    adopt_orphans,
+    end_strays,
+    end_with_parent,
+    require_room,
+)
 from softmax_course.processes import describe_exit
 
 _POLL_SECONDS = 0.005
@@ -39,7 +47,7 @@ def check_all(
     request = {"files": [str(f.absolute()) for f in files], "limits": asdict(limits), "jobs": jobs}
     environment = os.environ | {f"{name}_NUM_THREADS": "1" for name in _THREAD_VARIABLES}
     environment |= {"PYTHONHASHSEED": "0", "TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
-    with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as log:
+    with _file_in_memory() as stdin, _file_in_memory() as log:
         stdin.write(json.dumps(request).encode())
         stdin.seek(0)
         with subprocess.Popen(
@@ -63,7 +71,15 @@ def check_all(
         if server.returncode:
             log.seek(0)
             last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]
-            raise PoolError(f"The checker {describe_exit(server.returncode)}. {last_words}".strip())
+            if server.returncode == os.EX_IOERR:
+                raise PoolError(last_words)
+            ending = f"The checker {describe_exit(server.returncode)}. {last_words}".strip()
+            raise PoolError(f"{ending}\n`softmax-course doctor` checks the install.")
+
+
+def _file_in_memory() -> BinaryIO:
+    """It must work when the disk is full, to say so."""
+    return os.fdopen(os.memfd_create("grade"), "w+b")
 
 
 def _serve() -> None:
@@ -71,6 +87,7 @@ def _serve() -> None:
     request = json.load(sys.stdin)
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # Libraries print as they are imported.
+    require_room()
     warm_up()
     import_module("softmax_kernels")  # Once it is imported, no learner's file can stand in for it.
     gc.freeze()  # or each child's collector would touch, and so copy, every page
@@ -88,10 +105,12 @@ def _serve() -> None:
                 running[index] = Trial(Path(file), limits)
             time.sleep(_POLL_SECONDS)
             for index in [index for index, trial in running.items() if trial.is_over()]:
+                verdict = running[index].stop()
                 trial = running.pop(index)
-                verdict = trial.stop()
                 end_strays(spare={other.pid for other in running.values()})
                 trial.clean_up()
+                if verdict[0] == "failed":
+                    require_room()
                 print(json.dumps([index, *verdict]), file=answers, flush=True)
     finally:
         end_strays(spare=set())
@@ -102,4 +121,8 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    _serve()
+    try:
+        _serve()
+    except ScratchError as error:
+        print(error, file=sys.stderr)
+        sys.exit(os.EX_IOERR)

@@ -1,6 +1,7 @@
 """One file's check, in a forked process with limits. This contains accidents; it is no sandbox."""
 
 import ctypes
+import errno
 import json
 import mmap
 import os
@@ -9,7 +10,8 @@ import shutil
 import signal
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -26,6 +28,10 @@ _MAX_NEIGHBOURS = 200
 _MAX_WRITTEN_BYTES = 64 * 2**20
 _MAX_REASON = 1000
 _OUT_OF_MEMORY = ("MemoryError", "can't allocate memory", "bad_alloc")
+_DISK_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
+#: In place of a status: the disk failed before any of the learner's code ran.
+_NO_SCRATCH = "no scratch"
+_SPARE_BYTES = 2**20
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 
 
@@ -37,13 +43,38 @@ class Limits:
     megabytes: int
 
 
+class ScratchError(Exception):
+    """The scratch disk cannot be written, so no verdict would be fair."""
+
+    def __init__(self, why: str | None) -> None:
+        super().__init__(
+            f"Cannot write in the scratch folder {tempfile.tempdir or 'of this system'}: {why}. "
+            "Free some room there, or set TMPDIR to a folder on another disk."
+        )
+
+
+@contextmanager
+def _using_scratch() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ScratchError(error.strerror) from None
+
+
+def require_room() -> None:
+    """With a full disk, a right answer may fail in any way at all."""
+    with _using_scratch(), tempfile.TemporaryFile() as probe:
+        probe.write(bytes(_SPARE_BYTES))
+
+
 class Trial:
     """Starts at once. Wait until it `is_over`, then `stop` it and `clean_up`."""
 
     def __init__(self, file: Path, limits: Limits) -> None:
         self._limits = limits
         self._deadline = time.monotonic() + CLOCK_FACTOR * limits.seconds
-        self._scratch = tempfile.TemporaryDirectory(prefix="grade-", ignore_cleanup_errors=True)
+        with _using_scratch():
+            self._scratch = tempfile.TemporaryDirectory(prefix="grade-", ignore_cleanup_errors=True)
         # Shared memory has no descriptor, so nothing that the learner prints can land in it.
         self._verdict = mmap.mmap(-1, 16 * _MAX_REASON)
         self.pid = os.fork()
@@ -65,17 +96,16 @@ class Trial:
             os.killpg(self.pid, signal.SIGKILL)
         os.kill(self.pid, signal.SIGKILL)
         _, ending, usage = os.wait4(self.pid, 0)
-        code, seconds = os.waitstatus_to_exitcode(ending), self._limits.seconds
+        code = os.waitstatus_to_exitcode(ending)
         with suppress(ValueError):
             status, reason = json.loads(self._verdict[:].rstrip(b"\0"))
+            if status == _NO_SCRATCH:
+                raise ScratchError(reason)
             if status == "failed" and any(sign in reason for sign in _OUT_OF_MEMORY):
                 reason = f"The code needs over {self._limits.megabytes:,} MB of memory. {reason}"
             return status, reason
-        if code == -signal.SIGXCPU or usage.ru_utime + usage.ru_stime >= seconds:
-            return "failed", f"The code does not finish in {seconds} s of CPU time."
-        if code == -signal.SIGKILL and time.monotonic() > self._deadline:
-            return "failed", f"The code does not finish in {CLOCK_FACTOR * seconds} s."
-        return "failed", f"Python {describe_exit(code)} before the check was over."
+        used, is_late = usage.ru_utime + usage.ru_stime, time.monotonic() > self._deadline
+        return "failed", why_no_verdict(code, used, is_late, self._limits.seconds)
 
     def clean_up(self) -> None:
         self._verdict.close()
@@ -93,29 +123,45 @@ class Trial:
 
         pid, scratch = os.getpid(), Path(self._scratch.name)
         os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = str(scratch)
+        copy = None
         try:
             copy = _copy_with_neighbours(file, scratch / "exercises")
             os.chdir(copy.parent)
             _impose(self._limits)
             result = check_file(copy)
-            verdict = result.status, result.reason[:_MAX_REASON]
+            verdict: tuple[str, str] = result.status, result.reason[:_MAX_REASON]
         except BaseException as error:
             why = error.strerror if isinstance(error, OSError) else error
             reason = f"The check stopped. {type(error).__name__}: {why}".removesuffix(": ")
             verdict = "failed", reason[:_MAX_REASON]
+            if copy is None and getattr(error, "errno", None) in _DISK_TROUBLE:
+                verdict = _NO_SCRATCH, str(why)
         if os.getpid() == pid:  # The learner's code may have forked.
             self._verdict.write(json.dumps(verdict).encode())
+
+
+def why_no_verdict(code: int, cpu_seconds: float, is_late: bool, limit: int) -> str:
+    """The signal comes first: a crash is a crash, however long it took."""
+    slow = "It may be right but slow: see --time-limit."
+    if code == -signal.SIGXCPU or (code == -signal.SIGKILL and cpu_seconds >= limit):
+        return f"The code had not finished after {limit} s of CPU time. {slow}"
+    if code == -signal.SIGKILL and is_late:
+        return f"The code had not finished after {CLOCK_FACTOR * limit} s. {slow}"
+    return f"Python {describe_exit(code)} before the check was over."
 
 
 def _copy_with_neighbours(file: Path, folder: Path) -> Path:
     """The file may import those near it, or write beside itself."""
     folder.mkdir()
     for path in islice(files_under(file.parent), _MAX_NEIGHBOURS):
-        with suppress(OSError):
+        try:
             if path.stat().st_size <= source.MAX_BYTES:
                 copy = folder / path.relative_to(file.parent)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(path, copy)
+        except OSError as error:
+            if error.errno in _DISK_TROUBLE:
+                raise
     task = identify(readable(file.name))
     copy = folder / (task.file if task else file.name)
     with file.open("rb") as original:

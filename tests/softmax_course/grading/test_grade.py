@@ -5,10 +5,12 @@ import csv
 import io
 import os
 import re
+import resource
 import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +18,7 @@ import psutil
 import pytest
 
 from softmax_course.exercises import tasks
+from softmax_course.grading.trial import why_no_verdict
 
 ROOT = Path(__file__).parents[3]
 COMMAND = [sys.executable, "-P", "-m", "softmax_course", "grade"]
@@ -48,7 +51,7 @@ for folder in (pathlib.Path(), pathlib.Path(__file__).parent, pathlib.Path.home(
 # Each process leaves its number in $PIDS. The second leaves its process group too.
 CHILDREN = """
 import os, pathlib, subprocess
-children = [subprocess.Popen(["sleep", "100"], start_new_session=new) for new in (False, True)]
+children = [subprocess.Popen(["sleep", "3600"], start_new_session=new) for new in (False, True)]
 for pid in (os.getpid(), os.getppid(), *(child.pid for child in children)):
     pathlib.Path(os.environ["PIDS"], str(pid)).touch()
 """
@@ -66,15 +69,21 @@ class Case:
     links: dict = field(default_factory=dict)
 
 
+#: These reach a time limit whatever it is, so they alone are graded with a short one.
+ENDLESS = {
+    "sleeps": "import time; time.sleep(10**6)",
+    "loops": "while True: pass",
+    "loops in C": "sum(range(10**18))",
+}
 CLASS = {
-    "sleeps": Case({FILE: "import time; time.sleep(1000)"}, "failed: The code does not finish"),
+    "finds no room": Case({FILE: "raise OSError(28, 'No space left')"}, "failed: OSError"),
+    "kills itself": Case({FILE: "import os; os.kill(os.getpid(), 9)"}, "failed: .*signal 9"),
+    "aborts": Case({FILE: "import os; os.abort()"}, "failed: .*signal 6"),
     "right": Case({FILE: RIGHT}),
     "wrong": Case({FILE: WRONG}, "failed: ."),
     "untouched": Case({FILE: STARTER}, "unsolved$"),
     "forgot": Case({}, "missing$"),
     "syntax": Case({FILE: "def build(:\n"}, "failed: SyntaxError on line 1"),
-    "loops": Case({FILE: "while True: pass"}, "failed: The code does not finish"),
-    "loops in C": Case({FILE: "sum(range(10**15))"}, "failed: The code does not finish"),
     "raises": Case({FILE: "1 / 0"}, "failed: ZeroDivisionError"),
     "crashes": Case({FILE: "import ctypes; ctypes.string_at(0)"}, "failed: .*signal 11"),
     "exits": Case({FILE: "import sys; sys.exit(0)"}, "failed: The code exits"),
@@ -180,7 +189,7 @@ def graded(tmp_path_factory):
     hand_in(tmp / "class", ["01_safe_limit"])
     before = snapshot(tmp / "class")
     done = subprocess.run(
-        [*COMMAND, ".", "--only", f"01_safe_limit,{NAME}", "--time-limit", "2", "--jobs", "3"],
+        [*COMMAND, ".", "--only", f"01_safe_limit,{NAME}", "--jobs", "3"],
         cwd=tmp / "class",
         env=environment(tmp) | {"PYTHONIOENCODING": "ascii"},
         input=b"typed by the instructor\n",
@@ -222,7 +231,7 @@ def test_nothing_is_written_or_left_running(graded):
     ids=["int", "kill"],
 )
 def test_stopping_leaves_nothing_running_and_no_half_sheet(tmp_path, how):
-    write(tmp_path / "class" / "a" / FILE, CHILDREN + "import time; time.sleep(100)")
+    write(tmp_path / "class" / "a" / FILE, CHILDREN + "import time; time.sleep(3600)")
     with subprocess.Popen(
         [*COMMAND, tmp_path / "class"],
         env=environment(tmp_path),
@@ -234,14 +243,57 @@ def test_stopping_leaves_nothing_running_and_no_half_sheet(tmp_path, how):
         while len(list((tmp_path / "pids").iterdir())) < 4:
             assert grader.poll() is None
             time.sleep(0.05)
+        servers = psutil.Process(grader.pid).children()
         grader.send_signal(how)
-        out, err = grader.communicate(timeout=30)
+        out, err = grader.communicate()
     assert out == b"" and b"Traceback" not in err
     assert grader.returncode == (130 if how == signal.SIGINT else -how)
-    deadline = time.monotonic() + (0 if how == signal.SIGINT else 20)
-    while leftovers(tmp_path) and time.monotonic() < deadline:
-        time.sleep(0.1)
+    if how == signal.SIGKILL:  # The server outlives the command, to clean up.
+        for server in servers:
+            with suppress(psutil.NoSuchProcess):
+                while server.status() != "zombie":
+                    time.sleep(0.1)
     assert leftovers(tmp_path) == []
+
+
+def test_endless_code_is_stopped(tmp_path):
+    for learner, code in ENDLESS.items():
+        write(tmp_path / learner / FILE, code)
+    command = [*COMMAND, tmp_path, "--only", NAME, "--time-limit", "1", "--jobs", "3"]
+    rows = rows_of(subprocess.run(command, capture_output=True, check=True).stdout)
+    for learner in ENDLESS:
+        assert rows[learner][NAME].startswith("failed: The code had not finished")
+
+
+def test_a_crash_is_a_crash_however_long_it_took():
+    assert "signal 11" in why_no_verdict(-signal.SIGSEGV, 99.0, True, limit=2)
+    assert "2 s of CPU time" in why_no_verdict(-signal.SIGKILL, 3.0, False, limit=2)
+
+
+def assert_stopped_for_the_disk(done, why):
+    assert (done.returncode, done.stdout) == (1, b"")
+    assert why in done.stderr and b"TMPDIR" in done.stderr and b"Traceback" not in done.stderr
+
+
+def test_a_disk_that_is_full_from_the_start_fails_nobody(tmp_path):
+    write(tmp_path / "a" / FILE, RIGHT)
+    done = subprocess.run(
+        [*COMMAND, tmp_path],
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+        capture_output=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
+    )
+    assert_stopped_for_the_disk(done, b"File too large")
+
+
+def test_a_disk_that_fills_up_later_fails_nobody(tmp_path):
+    write(tmp_path / "class" / "a" / FILE, RIGHT)
+    full = "import shutil\ndef full(*_): raise OSError(28, 'No space')\nshutil.copyfile = full"
+    write(tmp_path / "site" / "sitecustomize.py", full)
+    env = environment(tmp_path) | {"PYTHONPATH": str(tmp_path / "site")}
+    done = subprocess.run([*COMMAND, tmp_path / "class"], env=env, capture_output=True)
+    assert_stopped_for_the_disk(done, b"No space")
+    assert list(tmp_path.glob("scratch/grade-*")) == []
 
 
 def test_a_broken_install_fails_nobody(tmp_path):
@@ -261,7 +313,7 @@ def test_a_class_of_forty_on_the_whole_course(tmp_path):
     others = [name for name in tasks() if name != NAME]
     hand_in(tmp_path / "class", others)
     done = subprocess.run(
-        [*COMMAND, tmp_path / "class", "--time-limit", "10"],
+        [*COMMAND, tmp_path / "class"],
         env=environment(tmp_path),
         capture_output=True,
         check=True,
