@@ -24,7 +24,7 @@ def build(n_rows, n_cols, dtype, tile_cols=4096):
         y_gm: T.Tensor((n_rows, n_cols), dtype),
         z_gm: T.Tensor((n_rows, n_cols), dtype),
     ):
-        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid):
+        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid,):
             row = cid * 2 + vid
             x_ub = T.alloc_ub((1, tile_cols), dtype)
             y_ub = T.alloc_ub((1, tile_cols), dtype)
@@ -34,6 +34,10 @@ def build(n_rows, n_cols, dtype, tile_cols=4096):
             raise NotImplementedError("TODO: load, add and store each tile of the row")
 
     return long_add
+
+
+# The last comma in `as (cid, vid,):` means nothing to Python. Without it, JupyterLab's editor
+# leaves the `with` block whenever you press Enter.
 
 
 # Some names are unused until your code uses them.

@@ -24,7 +24,7 @@ def build(n_rows, n_cols, dtype, scale):
         y_gm: T.Tensor((n_rows, n_cols), dtype),
         z_gm: T.Tensor((n_rows, n_cols), dtype),
     ):
-        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid):
+        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid,):
             row = cid * 2 + vid
             x_ub = T.alloc_ub((1, n_cols), dtype)
             y_ub = T.alloc_ub((1, n_cols), dtype)
@@ -36,3 +36,7 @@ def build(n_rows, n_cols, dtype, scale):
             T.copy(z_ub, z_gm[row : row + 1, :])
 
     return scaled_add
+
+
+# The last comma in `as (cid, vid,):` means nothing to Python. Without it, JupyterLab's editor
+# leaves the `with` block whenever you press Enter.

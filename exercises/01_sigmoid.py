@@ -21,7 +21,7 @@ from softmax_kernels.settings import PASS_CONFIGS
 def build(n_rows, n_cols, dtype):
     @T.prim_func
     def sigmoid(x_gm: T.Tensor((n_rows, n_cols), dtype), y_gm: T.Tensor((n_rows, n_cols), dtype)):
-        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid):
+        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid,):
             row = cid * 2 + vid
             x_ub = T.alloc_ub((1, n_cols), dtype)
             above = T.alloc_ub((1, n_cols), dtype)
@@ -36,3 +36,7 @@ def build(n_rows, n_cols, dtype):
             T.copy(y_ub, y_gm[row : row + 1, :])
 
     return sigmoid
+
+
+# The last comma in `as (cid, vid,):` means nothing to Python. Without it, JupyterLab's editor
+# leaves the `with` block whenever you press Enter.

@@ -20,7 +20,7 @@ from softmax_kernels.settings import PASS_CONFIGS
 def build(n_rows, n_cols, dtype):
     @T.prim_func
     def softmax(x_gm: T.Tensor((n_rows, n_cols), dtype), y_gm: T.Tensor((n_rows, n_cols), dtype)):
-        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid):
+        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid,):
             row = cid * 2 + vid
             # TODO: do the same with fewer buffers
             x_ub = T.alloc_ub((1, n_cols), dtype)
@@ -42,3 +42,7 @@ def build(n_rows, n_cols, dtype):
             T.copy(y_ub, y_gm[row : row + 1, :])
 
     return softmax
+
+
+# The last comma in `as (cid, vid,):` means nothing to Python. Without it, JupyterLab's editor
+# leaves the `with` block whenever you press Enter.

@@ -45,3 +45,7 @@ def build(n_rows, n_cols, dtype):
         raise NotImplementedError("TODO: write the kernel, from `with T.Kernel` on")
 
     return rms_norm
+
+
+# The last comma in `as (cid, vid,):` means nothing to Python. Without it, JupyterLab's editor
+# leaves the `with` block whenever you press Enter.

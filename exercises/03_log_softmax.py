@@ -3,7 +3,8 @@
 A language model's loss is the logarithm of a softmax. Taking the logarithm afterwards fails: a
 probability of exp(-200) rounds to 0, and its logarithm to -inf, although -200 is an easy number to
 store. Compute the logarithm without ever forming the probability. `T.tile.ln(dst, src)` is the
-natural logarithm. The input is float16, bfloat16 or float32, with up to 4,096 columns.
+natural logarithm. The input is float16, bfloat16 or float32, with up to 4,096 columns
+of any finite values.
 
 Goal: the accuracy rule in each dtype, with a further 2e-5 allowed, absolute, for results near 0.
 
@@ -26,11 +27,15 @@ def build(n_rows, n_cols, dtype):
     def log_softmax(
         x_gm: T.Tensor((n_rows, n_cols), dtype), y_gm: T.Tensor((n_rows, n_cols), dtype)
     ):
-        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid):
+        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid,):
             row = cid * 2 + vid
             raise NotImplementedError("TODO: allocate, load, compute and store")
 
     return log_softmax
+
+
+# The last comma in `as (cid, vid,):` means nothing to Python. Without it, JupyterLab's editor
+# leaves the `with` block whenever you press Enter.
 
 
 # Some names are unused until your code uses them.

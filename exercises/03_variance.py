@@ -24,7 +24,7 @@ def build(n_rows, n_cols, dtype):
 
     @T.prim_func
     def variance(x_gm: T.Tensor((n_rows, n_cols), dtype), y_gm: T.Tensor((n_rows, 1), dtype)):
-        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid):
+        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid,):
             row = cid * 2 + vid
             in_ub = T.alloc_ub((1, n_cols), dtype)
             out_ub = T.alloc_ub((1, 1), dtype)
@@ -45,6 +45,10 @@ def build(n_rows, n_cols, dtype):
                 T.copy(result, y_gm[row : row + 1, :])
 
     return variance
+
+
+# The last comma in `as (cid, vid,):` means nothing to Python. Without it, JupyterLab's editor
+# leaves the `with` block whenever you press Enter.
 
 
 # Some names are unused until your code uses them.

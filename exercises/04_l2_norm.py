@@ -30,7 +30,7 @@ def build(n_rows, n_cols, dtype):
     @T.prim_func
     def l2_norm(x_gm: T.Tensor((n_rows, n_cols), dtype), y_gm: T.Tensor((n_rows, n_cols), dtype)):
         # TODO: divide by the length without reading it back
-        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid):
+        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid,):
             row = cid * 2 + vid
             x_ub = T.alloc_ub((1, n_cols), dtype)
             squares = T.alloc_ub((1, n_cols), dtype)
@@ -44,3 +44,7 @@ def build(n_rows, n_cols, dtype):
             T.copy(x_ub, y_gm[row : row + 1, :])
 
     return l2_norm
+
+
+# The last comma in `as (cid, vid,):` means nothing to Python. Without it, JupyterLab's editor
+# leaves the `with` block whenever you press Enter.

@@ -3,7 +3,8 @@
 A sampler forbids some tokens, and sharpens or flattens the rest. `keep` holds 1.0 where a position
 is allowed and 0.0 where it is not. Compute the softmax of x / temperature over the allowed
 positions alone; the others get exactly 0. Every row allows at least one. A forbidden score may be
-any finite number, however large. The tensors are float32, with up to 1,024 columns.
+any finite number, however large, and so may an allowed score once it is divided by the temperature.
+The tensors are float32, with up to 1,024 columns.
 
 Goal: the accuracy rule, with no scalar waits.
 
@@ -36,7 +37,7 @@ def build(n_rows, n_cols, dtype, temperature):
         keep_gm: T.Tensor((n_rows, n_cols), dtype),
         y_gm: T.Tensor((n_rows, n_cols), dtype),
     ):
-        with T.Kernel(T.ceildiv(n_rows, 2 * ROWS), is_npu=True) as (cid, vid):
+        with T.Kernel(T.ceildiv(n_rows, 2 * ROWS), is_npu=True) as (cid, vid,):
             row = (cid * 2 + vid) * ROWS
             x_ub = T.alloc_ub((ROWS, width), dtype)
             keep_ub = T.alloc_ub((ROWS, width), dtype)
@@ -47,6 +48,10 @@ def build(n_rows, n_cols, dtype, temperature):
             T.copy(x_ub, y_gm[row : row + ROWS, :])
 
     return masked_softmax
+
+
+# The last comma in `as (cid, vid,):` means nothing to Python. Without it, JupyterLab's editor
+# leaves the `with` block whenever you press Enter.
 
 
 # Some names are unused until your code uses them.

@@ -3,7 +3,7 @@
 The loss of a language model needs only one number from each row of logits: ln(sum(exp(x))), the
 logsumexp. With no second pass to make, the online recurrence pays no price at all. Keep a running
 max and a running sum while the row goes by, one tile at a time. The tensors are float32. Scores of
--inf may come anywhere, even in whole tiles.
+-inf may come anywhere, even in whole tiles or rows, and the others may be any finite number.
 
 Goal: the accuracy rule (and 2e-5, absolute) on rows of any length, with x read only once.
 
@@ -22,7 +22,7 @@ from softmax_kernels.settings import PASS_CONFIGS
 def build(n_rows, n_cols, dtype, width=2048):
     @T.prim_func
     def logsumexp(x_gm: T.Tensor((n_rows, n_cols), dtype), y_gm: T.Tensor((n_rows, 1), dtype)):
-        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid):
+        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid,):
             row = cid * 2 + vid
             x_ub = T.alloc_ub((1, width), dtype)
             row_max = T.alloc_ub((1, 1), dtype)
@@ -39,3 +39,7 @@ def build(n_rows, n_cols, dtype, width=2048):
             T.copy(row_sum, y_gm[row : row + 1, :])
 
     return logsumexp
+
+
+# The last comma in `as (cid, vid,):` means nothing to Python. Without it, JupyterLab's editor
+# leaves the `with` block whenever you press Enter.

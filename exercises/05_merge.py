@@ -6,7 +6,7 @@ its max and its sum of exp(x - max). Compute the max and the sum of the whole. A
 masked has a max of -inf and a sum of 0, and so has the whole if both are. All six tensors are
 float32, and each position in them stands for one long row, so the work is element-wise.
 
-Goal: the accuracy rule, and no NaN.
+Goal: the accuracy rule for any finite maxima, and no NaN.
 
 Size: about 9 lines.
 
@@ -30,7 +30,7 @@ def build(n_rows, n_cols, dtype):
         max_gm: T.Tensor((n_rows, n_cols), dtype),
         sum_gm: T.Tensor((n_rows, n_cols), dtype),
     ):
-        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid):
+        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid,):
             row = cid * 2 + vid
             max_a = T.alloc_ub((1, n_cols), dtype)
             sum_a = T.alloc_ub((1, n_cols), dtype)
@@ -49,3 +49,7 @@ def build(n_rows, n_cols, dtype):
             T.copy(max_ub, max_gm[row : row + 1, :])
 
     return merge
+
+
+# The last comma in `as (cid, vid,):` means nothing to Python. Without it, JupyterLab's editor
+# leaves the `with` block whenever you press Enter.

@@ -5,7 +5,7 @@ number for each score. The kernel walks the row in blocks with V1, which divides
 running sum, and gives NaN if the first block is masked. Move it to V2. Changing the name of the
 call is not enough: `dst` and `exp_max` both mean something else there. The tensors are float32.
 
-Goal: the right results, with masked blocks anywhere, and no division inside the loop.
+Goal: right for any finite scores, with masked blocks anywhere, and no division inside the loop.
 
 Size: 2 lines.
 
@@ -32,7 +32,7 @@ def build(n_rows, n_cols, dtype, width=256):
         v_gm: T.Tensor((n_rows, n_cols), dtype),
         y_gm: T.Tensor((n_rows, 1), dtype),
     ):
-        with T.Kernel(T.ceildiv(n_rows, 2 * ROWS), is_npu=True) as (cid, vid):
+        with T.Kernel(T.ceildiv(n_rows, 2 * ROWS), is_npu=True) as (cid, vid,):
             row = (cid * 2 + vid) * ROWS
             x_ub = T.alloc_ub((ROWS, width), dtype)
             v_ub = T.alloc_ub((ROWS, width), dtype)
@@ -72,3 +72,7 @@ def build(n_rows, n_cols, dtype, width=256):
             T.copy(total[0:ROWS, 0:1], y_gm[row : row + ROWS, :])
 
     return attend
+
+
+# The last comma in `as (cid, vid,):` means nothing to Python. Without it, JupyterLab's editor
+# leaves the `with` block whenever you press Enter.

@@ -23,7 +23,7 @@ PASS_CONFIGS = {tilelang.PassConfigKey.TL_ASCEND_AUTO_SYNC: False}
 def build(n_rows, n_cols, dtype, width=256):
     @T.prim_func
     def bell(x_gm: T.Tensor((n_rows, n_cols), dtype), y_gm: T.Tensor((n_rows, n_cols), dtype)):
-        with T.Kernel(n_rows // 2, is_npu=True) as (cid, vid):
+        with T.Kernel(n_rows // 2, is_npu=True) as (cid, vid,):
             row = cid * 2 + vid
             x_ub = T.alloc_ub((1, width), dtype)
             y_ub = T.alloc_ub((1, width), dtype)
@@ -39,3 +39,7 @@ def build(n_rows, n_cols, dtype, width=256):
                     T.copy(y_ub, y_gm[row : row + 1, col : col + width])
 
     return bell
+
+
+# The last comma in `as (cid, vid,):` means nothing to Python. Without it, JupyterLab's editor
+# leaves the `with` block whenever you press Enter.

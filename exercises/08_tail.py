@@ -5,7 +5,7 @@ that tile by tile, and passed its author's tests, whose rows were all multiples 
 has two mistakes, and the second appears only once you have mended the first. Run the check with
 `--force` to see it fail as it stands. The tensors are float32.
 
-Goal: the right range for rows of any length.
+Goal: the right range for rows of any length, and for any finite values.
 
 Size: about 4 lines to edit.
 
@@ -22,7 +22,7 @@ from softmax_kernels.settings import PASS_CONFIGS
 def build(n_rows, n_cols, dtype, width=1024):
     @T.prim_func
     def row_range(x_gm: T.Tensor((n_rows, n_cols), dtype), y_gm: T.Tensor((n_rows, 1), dtype)):
-        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid):
+        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid,):
             row = cid * 2 + vid
             x_ub = T.alloc_ub((1, width), dtype)
             of_tile = T.alloc_ub((1, 1), dtype)
@@ -42,3 +42,7 @@ def build(n_rows, n_cols, dtype, width=1024):
             T.copy(row_max, y_gm[row : row + 1, :])
 
     return row_range
+
+
+# The last comma in `as (cid, vid,):` means nothing to Python. Without it, JupyterLab's editor
+# leaves the `with` block whenever you press Enter.

@@ -32,7 +32,7 @@ def build(n_rows, n_cols, dtype):
         y_gm: T.Tensor((n_rows, n_cols), dtype),
     ):
         # TODO: this is right, and far too slow
-        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid):
+        with T.Kernel(T.ceildiv(n_rows, 2), is_npu=True) as (cid, vid,):
             row = cid * 2 + vid
             lse = T.alloc_ub((1, 1), dtype)
             x_ub = T.alloc_ub((1, width), dtype)
@@ -46,3 +46,7 @@ def build(n_rows, n_cols, dtype):
                 T.copy(x_ub, y_gm[row : row + 1, col : col + width])
 
     return probabilities
+
+
+# The last comma in `as (cid, vid,):` means nothing to Python. Without it, JupyterLab's editor
+# leaves the `with` block whenever you press Enter.

@@ -31,7 +31,7 @@ def build(n_rows, n_cols, dtype, rows=128):
     def renormalise(
         x_gm: T.Tensor((n_rows, n_cols), dtype), y_gm: T.Tensor((n_rows, n_cols), dtype)
     ):
-        with T.Kernel(CORES // 2, is_npu=True) as (cid, vid):
+        with T.Kernel(CORES // 2, is_npu=True) as (cid, vid,):
             first = (cid * 2 + vid) * rows
             row_sum = T.alloc_ub((rows, 1), dtype)
             sum_tile = T.alloc_ub((rows, n_cols), dtype)
@@ -49,3 +49,7 @@ def build(n_rows, n_cols, dtype, rows=128):
                     T.copy(y_ub, y_gm[row : row + rows, :])
 
     return renormalise
+
+
+# The last comma in `as (cid, vid,):` means nothing to Python. Without it, JupyterLab's editor
+# leaves the `with` block whenever you press Enter.

@@ -9,7 +9,7 @@ core several rows at once. These are the buffers:
 
 It reduces `x_ub` and `exp_ub`, and broadcasts into `max_tile` and `sum_tile`. Memory planning is
 off, so nothing is reused. Write `ub_bytes`, the bytes that the compiler will use, and `most_rows`,
-the largest `rows` that fits (0 if none does).
+the largest `rows` that fits (0 if none does). With more than one row, `n_cols` is a multiple of 16.
 
 Goal: both exact, by arithmetic alone: compile nothing.
 

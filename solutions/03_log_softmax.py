@@ -3,7 +3,8 @@
 A language model's loss is the logarithm of a softmax. Taking the logarithm afterwards fails: a
 probability of exp(-200) rounds to 0, and its logarithm to -inf, although -200 is an easy number to
 store. Compute the logarithm without ever forming the probability. `T.tile.ln(dst, src)` is the
-natural logarithm. The input is float16, bfloat16 or float32, with up to 4,096 columns.
+natural logarithm. The input is float16, bfloat16 or float32, with up to 4,096 columns
+of any finite values.
 
 Goal: the accuracy rule in each dtype, with a further 2e-5 allowed, absolute, for results near 0.
 

@@ -3,7 +3,8 @@
 A sampler forbids some tokens, and sharpens or flattens the rest. `keep` holds 1.0 where a position
 is allowed and 0.0 where it is not. Compute the softmax of x / temperature over the allowed
 positions alone; the others get exactly 0. Every row allows at least one. A forbidden score may be
-any finite number, however large. The tensors are float32, with up to 1,024 columns.
+any finite number, however large, and so may an allowed score once it is divided by the temperature.
+The tensors are float32, with up to 1,024 columns.
 
 Goal: the accuracy rule, with no scalar waits.
 

@@ -3,7 +3,7 @@
 The loss of a language model needs only one number from each row of logits: ln(sum(exp(x))), the
 logsumexp. With no second pass to make, the online recurrence pays no price at all. Keep a running
 max and a running sum while the row goes by, one tile at a time. The tensors are float32. Scores of
--inf may come anywhere, even in whole tiles.
+-inf may come anywhere, even in whole tiles or rows, and the others may be any finite number.
 
 Goal: the accuracy rule (and 2e-5, absolute) on rows of any length, with x read only once.
 

@@ -6,7 +6,7 @@ its max and its sum of exp(x - max). Compute the max and the sum of the whole. A
 masked has a max of -inf and a sum of 0, and so has the whole if both are. All six tensors are
 float32, and each position in them stands for one long row, so the work is element-wise.
 
-Goal: the accuracy rule, and no NaN.
+Goal: the accuracy rule for any finite maxima, and no NaN.
 
 Size: about 9 lines.
 

@@ -5,7 +5,7 @@ number for each score. The kernel walks the row in blocks with V1, which divides
 running sum, and gives NaN if the first block is masked. Move it to V2. Changing the name of the
 call is not enough: `dst` and `exp_max` both mean something else there. The tensors are float32.
 
-Goal: the right results, with masked blocks anywhere, and no division inside the loop.
+Goal: right for any finite scores, with masked blocks anywhere, and no division inside the loop.
 
 Size: 2 lines.
 

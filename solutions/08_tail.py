@@ -5,7 +5,7 @@ that tile by tile, and passed its author's tests, whose rows were all multiples 
 has two mistakes, and the second appears only once you have mended the first. Run the check with
 `--force` to see it fail as it stands. The tensors are float32.
 
-Goal: the right range for rows of any length.
+Goal: the right range for rows of any length, and for any finite values.
 
 Size: about 4 lines to edit.
 

@@ -26,12 +26,20 @@ _PART = re.compile(
 )
 _HINT = re.compile(r"^# HINT: (.*\n(?:#  .*\n)*)", re.MULTILINE)
 _STEP = re.compile(r"^# STEP: (\d+)\n", re.MULTILINE)
+#: The editor's grammar knows no tuple after `as`. With the comma, it finds the block all the same.
+_COMMA_NOTE = """
+
+# The last comma in `as (cid, vid,):` means nothing to Python. Without it, JupyterLab's editor
+# leaves the `with` block whenever you press Enter.
+"""
 
 
 def exercise_text(solution: str) -> str:
     """The file as it is handed out: no solution, and no hints."""
     text = _PART.sub(_starter, _STEP.sub("", _HINT.sub("", solution))).rstrip() + "\n"
     text = re.sub(r"\n{4,}", "\n\n\n", text)
+    if "import npulab.a2" in text:
+        text = text.replace(" as (cid, vid):", " as (cid, vid,):") + _COMMA_NOTE
     if codes := _unused_until_solved(text):
         text += f"\n\n# Some names are unused until your code uses them.\n# ruff: noqa: {codes}\n"
     return text

@@ -123,8 +123,8 @@ def _explain(task: Task, error: BaseException, file: str) -> Result:
 
     where, advice = _last_line(error, file), ""
     if isinstance(error, guard.TimeUp):
-        reason = "The code does not finish."
-        advice = f"It was stopped after {guard.STEP_SECONDS:g} s of work. Look for an endless loop."
+        reason = f"The code had not finished after {guard.STEP_SECONDS:g} s, and was stopped."
+        advice = "It may be right but slow, or may never end. Look at the loop or wait it was in."
     elif isinstance(error, SystemExit):
         reason = "The code exits before it can be checked."
         advice = 'Put your own trial runs under `if __name__ == "__main__":`.'

@@ -15,8 +15,10 @@ from typing import Any
 
 from npulab import source
 
-#: Seconds of CPU time for one step: loading the file, or building and running one kernel.
+#: Seconds of CPU time for one step: loading the file, building a kernel or calling a function.
 STEP_SECONDS = 10.0
+#: And for one launch. The virtual core ends a kernel's endless loop itself, so this is generous.
+LAUNCH_SECONDS = 120.0
 #: Waiting uses no CPU, so the clock has a limit too: a loose one, as the machine may be busy.
 _CLOCK_FACTOR = 12
 _TICK = 0.05
@@ -43,7 +45,7 @@ class Printed(io.StringIO):
 
 
 @contextmanager
-def time_limit() -> Iterator[None]:
+def time_limit(seconds: float | None = None) -> Iterator[None]:
     """Raise `TimeUp` in the block, over and over, once it has run too long.
 
     Python handles signals in the main thread alone, so other threads have no limit.
@@ -51,8 +53,9 @@ def time_limit() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    cpu_end = time.thread_time() + STEP_SECONDS
-    clock_end = time.monotonic() + STEP_SECONDS * _CLOCK_FACTOR
+    seconds = seconds or STEP_SECONDS
+    cpu_end = time.thread_time() + seconds
+    clock_end = time.monotonic() + seconds * _CLOCK_FACTOR
     running, overdue = True, 0
 
     def tick(_: int, frame: FrameType | None) -> None:

@@ -31,10 +31,11 @@ class Result:
 
 
 class Rejected(Exception):
-    """The solution is wrong, or misses its goal."""
+    """The solution is wrong, or misses its goal. Give a `cause` only if it yields what was seen."""
 
-    def __init__(self, reason: str, *details: str, cause: str = "") -> None:
+    def __init__(self, reason: str, *details: str, cause: str = "", advice: str = "") -> None:
         super().__init__(reason)
         self.reason = reason
         likely = textwrap.fill(f"Likely cause: {cause}", _WIDTH) if cause else ""
-        self.details = "\n".join(part for part in (*details, likely) if part)
+        step = textwrap.fill(f"Next: {advice}", _WIDTH) if advice else ""
+        self.details = "\n".join(part for part in (*details, likely, step) if part)

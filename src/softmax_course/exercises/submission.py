@@ -39,7 +39,7 @@ class Submission:
         finally:
             sys.setprofile(profiler)
         refuse_borrowed(files)
-        if str(_folder_of("npulab") / "kernel.py") in files:
+        if str(_folder_of("npulab") / "runtime" / "kernel.py") in files:
             raise Rejected(f"`{name}` compiles a kernel. The task is to predict it without that.")
         return answer
 

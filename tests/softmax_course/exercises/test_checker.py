@@ -10,11 +10,13 @@ import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import npulab
 from npulab import source
+from npulab.runtime.kernel import Kernel
 from softmax_course import cli, exercises
 from softmax_course.exercises import guard
 
@@ -181,18 +183,36 @@ def test_an_endless_loop_is_stopped(check, monkeypatch, loop):
     with monkeypatch.context() as patch:
         patch.setattr(guard, "STEP_SECONDS", 0.03)
         result = check(loop)
-    assert result.reason == "The code does not finish." and len(result.details) < 1000
+    assert result.reason.startswith("The code had not finished") and len(result.details) < 1000
     assert (signal.getsignal(signal.SIGALRM), sys.gettrace()) == before
     assert signal.getitimer(signal.ITIMER_REAL) == (0, 0)
 
 
 def test_a_loop_inside_the_parser_leaves_it_usable(check, monkeypatch):
-    spin = "def spin():\n    while True: pass\n"
-    with monkeypatch.context() as patch:
-        patch.setattr(guard, "STEP_SECONDS", 0.5)
-        result = check(spin + solution().replace("T.tile.exp(x_ub, x_ub)", "spin()"))
+    """Time passes only inside the loop."""
+    clock = SimpleNamespace(now=0, thread_time=lambda: clock.now, monotonic=lambda: 0)
+    monkeypatch.setattr(guard, "time", clock)
+    spin = f"from {guard.__name__} import time\ndef spin():\n    while True: time.now += 1\n"
+    result = check(spin + solution().replace("T.tile.exp(x_ub, x_ub)", "spin()"))
     assert "while True" in result.details
     assert check(solution()).passed
+
+
+@pytest.mark.parametrize("seconds", [guard.STEP_SECONDS + 1, guard.LAUNCH_SECONDS + 1])
+def test_a_slow_kernel_is_not_called_an_endless_loop(check, monkeypatch, seconds):
+    clock = SimpleNamespace(now=0, thread_time=lambda: clock.now, monotonic=lambda: 0)
+    profile = Kernel.profile
+
+    def slowly(*args):
+        clock.now += seconds
+        signal.raise_signal(signal.SIGALRM)
+        return profile(*args)
+
+    monkeypatch.setattr(guard, "time", clock)
+    monkeypatch.setattr(Kernel, "profile", slowly)
+    result = check(solution())
+    assert result.passed == (seconds < guard.LAUNCH_SECONDS)
+    assert result.passed or "too slow to check, though it may be right" in result.reason
 
 
 def test_prints_are_kept_apart_and_side_effects_are_undone(check, capsys):
@@ -279,8 +299,8 @@ def test_a_copy_of_the_courses_kernels_is_the_courses_too(tmp_path, check):
 def test_a_home_made_instruction_does_not_pass(check):
     magic = """
 import numpy as np
-from npulab.a2.calls import Call
-from npulab.core.steps import Instruction
+from npulab.a2.ops.calls import Call
+from npulab.ir.steps import Instruction
 
 def magic(buffer):
     call = Call("magic")

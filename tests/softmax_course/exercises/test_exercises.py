@@ -297,3 +297,8 @@ def test_the_safe_limit_is_where_naive_fails():
     limit = runpy.run_path(str(solution("01_safe_limit")))["largest_safe_score"](1024, "float16")
     rows = torch.tensor([[limit - 0.02], [limit + 0.02]]).expand(2, 1024).half()
     assert sk.softmax(rows, kernel="naive").sum(1).tolist() == pytest.approx([1, 0], abs=0.01)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_kernels_block_is_written_so_that_jupyterlab_keeps_its_indent(name):
+    assert "as (cid, vid):" not in (ROOT / "exercises" / f"{name}.py").read_text()

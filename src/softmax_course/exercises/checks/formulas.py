@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import count
 from numbers import Real
 from typing import Any
 
@@ -19,12 +21,21 @@ class Question:
     function: str
     args: tuple[Any, ...]
     answer: float
+
+
+@dataclass(frozen=True)
+class Slip:
+    """A known mistake in one function, as the answers that it gives."""
+
+    function: str
     cause: str
+    gives: Callable[..., float]
 
 
 @dataclass(frozen=True)
 class FormulaCheck:
     questions: Sequence[Question]
+    slips: Sequence[Slip] = ()
     tolerance: float = 0.0
 
     @property
@@ -32,16 +43,28 @@ class FormulaCheck:
         return tuple(dict.fromkeys(question.function for question in self.questions))
 
     def __call__(self, submission: Submission) -> str:
+        answers: list[tuple[Question, float]] = []
         for question in self.questions:
             call = f"{question.function}({', '.join(map(repr, question.args))})".replace("'", '"')
             got = number(submission.calculate(question.function, *question.args), call)
+            answers.append((question, got))
             if not abs(got - question.answer) <= self.tolerance:
                 raise Rejected(
                     f"Wrong answer from {call}.",
                     f"  expected  {question.answer:,.7g}\n  got       {got:,.7g}",
-                    cause=question.cause,
+                    cause=self._cause(question.function, answers),
                 )
         return f"{len(self.questions)} cases are right."
+
+    def _cause(self, function: str, answers: Sequence[tuple[Question, float]]) -> str:
+        """The slips that give every answer of this function so far."""
+        given = [(asked.args, got) for asked, got in answers if asked.function == function]
+        return " Or: ".join(
+            slip.cause
+            for slip in self.slips
+            if slip.function == function
+            and all(abs(slip.gives(*args) - got) <= self.tolerance for args, got in given)
+        )
 
 
 def number(value: Any, source: str) -> float:
@@ -56,52 +79,84 @@ def number(value: Any, source: str) -> float:
     return float(value)
 
 
-def _limit(n_cols: int, dtype: str, cause: str) -> Question:
-    answer = math.log(torch.finfo(getattr(torch, dtype)).max) - math.log(n_cols)
-    return Question("largest_safe_score", (n_cols, dtype), answer, cause)
+def _ask(name: str, answer: Callable[..., float], *calls: tuple[Any, ...]) -> list[Question]:
+    return [Question(name, args, answer(*args)) for args in calls]
 
 
-_ALL_TERMS = "every term of the sum may be as large as the largest, and their sum must fit too."
+def _limit(n_cols: int, dtype: str) -> float:
+    return math.log(torch.finfo(getattr(torch, dtype)).max) - math.log(n_cols)
+
+
+_LIMIT = "largest_safe_score"
 safe_limit = FormulaCheck(
+    _ask(
+        _LIMIT,
+        _limit,
+        (1, "float16"),
+        (2, "float16"),
+        (1024, "float16"),
+        (1, "float32"),
+        (50_257, "float32"),
+        (131_072, "float16"),
+        (2**30, "float32"),
+    ),
     [
-        _limit(1, "float16", "with one column, only exp itself can overflow. Use the natural log."),
-        _limit(2, "float16", _ALL_TERMS),
-        _limit(1024, "float16", _ALL_TERMS),
-        _limit(1, "float32", "float32 has another largest number."),
-        _limit(50_257, "float32", _ALL_TERMS),
-        _limit(131_072, "float16", "on a long enough row the limit is below 0."),
+        Slip(_LIMIT, cause, gives)
+        for cause, gives in {
+            "every term may be as large as the largest, and their sum must fit too.": (
+                lambda n, dtype: _limit(1, dtype)
+            ),
+            "the limit of one term is divided by n_cols. Divide before the logarithm.": (
+                lambda n, dtype: _limit(1, dtype) / n
+            ),
+            "the logarithm is to base 2.": lambda n, dtype: _limit(n, dtype) / math.log(2),
+            "the logarithm is to base 10.": lambda n, dtype: _limit(n, dtype) / math.log(10),
+            "the logarithm is missing.": lambda n, dtype: math.exp(_limit(n, dtype)),
+            "float32 has another largest number.": lambda n, dtype: _limit(n, "float16"),
+            "on a long enough row the limit is below 0.": lambda n, dtype: max(_limit(n, dtype), 0),
+        }.items()
     ],
     tolerance=0.01,
 )
 
 
-def _budget(rows: int, n_cols: int) -> int:
+def _budget(
+    rows: int,
+    n_cols: int,
+    *,
+    scratches: int = 1,
+    io_size: int = 2,
+    wide: Callable[[int], int] = whole_blocks,
+    narrow: Callable[[int], int] = whole_blocks,
+) -> int:
     tile = rows * n_cols
-    return whole_blocks(2 * tile) + 6 * whole_blocks(4 * tile) + 2 * whole_blocks(4 * rows)
+    return wide(io_size * tile) + (5 + scratches) * wide(4 * tile) + 2 * narrow(4 * rows)
 
 
 def _most_rows(n_cols: int) -> int:
-    return sum(_budget(rows, n_cols) <= A2.ub_capacity for rows in range(1, 1000))
+    return next(rows for rows in count() if _budget(rows + 1, n_cols) > A2.ub_capacity)
 
 
-def _ask(name: str, answer: Callable[..., int], *args: int, cause: str) -> Question:
-    return Question(name, args, answer(*args), cause)
-
-
-_FITS = "it must be the last number of rows for which ub_bytes is at most UB_CAPACITY."
 ub_budget = FormulaCheck(
     [
-        _ask(
-            "ub_bytes",
-            _budget,
-            8,
-            16,
-            cause="no rounding is needed here, so a buffer is missing or has the wrong element "
-            "size. Is the hidden scratch counted, once?",
+        *_ask(
+            "ub_bytes", _budget, (8, 16), (1, 1024), (1, 100), (12, 64), (1, 1), (1, 17), (9, 16)
         ),
-        _ask("ub_bytes", _budget, 1, 1024, cause="a single float takes a whole block."),
-        _ask("ub_bytes", _budget, 1, 100, cause="the wide buffers are rounded up too, each alone."),
-        _ask("ub_bytes", _budget, 12, 64, cause="a (rows, 1) buffer is rounded up as a whole."),
-        *(_ask("most_rows", _most_rows, n, cause=_FITS) for n in (1024, 16, 48, 7536, 7552)),
-    ]
+        *_ask("most_rows", _most_rows, *((n,) for n in (1024, 16, 48, 10_000, 7536, 7544, 7545))),
+    ],
+    [
+        Slip("ub_bytes", "the hidden scratch is not counted.", partial(_budget, scratches=0)),
+        Slip("ub_bytes", "the reductions share one scratch.", partial(_budget, scratches=2)),
+        Slip("ub_bytes", "a float16 takes 2 bytes, not 4.", partial(_budget, io_size=4)),
+        Slip("ub_bytes", "a single float takes a whole block.", partial(_budget, narrow=int)),
+        Slip("ub_bytes", "the wide buffers are rounded up too.", partial(_budget, wide=int)),
+        Slip(
+            "ub_bytes",
+            "a (rows, 1) buffer is rounded up as a whole, not row by row.",
+            partial(_budget, narrow=lambda size: 8 * size),
+        ),
+        Slip("most_rows", "it is the first count that does not fit.", lambda n: _most_rows(n) + 1),
+        Slip("most_rows", "it stops one row early.", lambda n: _most_rows(n) - 1),
+        Slip("most_rows", "it must be 0 if no row fits.", lambda n: max(_most_rows(n), 1)),
+    ],
 )

@@ -9,8 +9,8 @@ from softmax_course.exercises.checks.kernel_check import Goal, Trial
 from softmax_course.exercises.result import Rejected
 
 
-def missed(finding: str, *details: str, cause: str = "") -> Rejected:
-    return Rejected(f"The values are right, but {finding}", *details, cause=cause)
+def missed(finding: str, *details: str, advice: str = "") -> Rejected:
+    return Rejected(f"The values are right, but {finding}", *details, advice=advice)
 
 
 def steps(run: Run) -> Iterator[tuple[Step, int]]:
@@ -37,24 +37,24 @@ def ub_at_most(limit: int, shape: tuple[int, int]) -> Goal:
     return goal
 
 
-def cycles_at_most(limit: int, shape: tuple[int, int], cause: str) -> Goal:
+def cycles_at_most(limit: int, shape: tuple[int, int], advice: str) -> Goal:
     def goal(trials: Sequence[Trial]) -> str:
         run = _at(trials, shape)
         taken = f"{run.cycles:,} modelled cycles at {shape[0]:,} x {shape[1]:,}"
         if run.cycles > limit:
             report = run.timeline.report()
-            raise missed(f"it takes {taken}; the goal is {limit:,}.", report, cause=cause)
+            raise missed(f"it takes {taken}; the goal is {limit:,}.", report, advice=advice)
         return taken
 
     return goal
 
 
-def without(unwanted: Callable[[Step], bool], what: str, cause: str) -> Goal:
+def without(unwanted: Callable[[Step], bool], what: str, advice: str) -> Goal:
     def goal(trials: Sequence[Trial]) -> str:
         for trial in trials:
             for step, _ in steps(trial.run):
                 if unwanted(step):
-                    raise missed(f"there is still a {what}.", quote(step), cause=cause)
+                    raise missed(f"there is still a {what}.", quote(step), advice=advice)
         return f"no {what}"
 
     return goal
@@ -67,8 +67,8 @@ def no_scalar_waits(trials: Sequence[Trial]) -> str:
             raise missed(
                 f"the scalar unit waits for the vector unit ({waits:,} waits in {trial.case}).",
                 *map(quote, list(reads)[:1]),
-                cause="one element, such as a[0, 0], is used as an operand, or a barrier stops "
-                "all the pipes.",
+                advice="use no single element, such as a[0, 0], as an operand, and no barrier "
+                "that stops all the pipes.",
             )
     return "no scalar waits"
 
@@ -82,7 +82,7 @@ def reads_once(n_inputs: int) -> Goal:
             if trial.run.bytes_loaded > size:
                 raise missed(
                     f"{trial.case} loads {trial.run.bytes_loaded:,} bytes of an input of {size:,}.",
-                    cause="the same data is loaded twice. Do all its work while it is in UB.",
+                    advice="let nothing be loaded twice. Do a tile's work while it is in UB.",
                 )
         return "one read of the input"
 
@@ -98,6 +98,6 @@ def synchronised_by_hand(trials: Sequence[Trial]) -> str:
                 )
         for issued in (each for group in trial.run.groups for each in group.issued):
             if isinstance(issued, Sync) and issued.source is None:
-                cause = "it stands in for a flag. Name the two pipes that need an order."
-                raise missed("a barrier stops all the pipes.", quote(issued), cause=cause)
+                advice = "put a flag in its place, between the two pipes that need an order."
+                raise missed("a barrier stops all the pipes.", quote(issued), advice=advice)
     return "flags placed by hand"

@@ -49,3 +49,32 @@ def masked_prefix(generator: torch.Generator, n_rows: int, n_cols: int) -> torch
     x = normal()(generator, n_rows, n_cols)
     x[:, : n_cols * 3 // 4] = -torch.inf
     return x
+
+
+def constant(value: float) -> Values:
+    return lambda _, n_rows, n_cols: torch.full((n_rows, n_cols), value, dtype=torch.float64)
+
+
+def at_the_ends(dtype: torch.dtype = torch.float32) -> Values:
+    """Rows of the lowest and of the highest finite number in turn: no stand-in lies beyond them."""
+
+    def draw(generator: torch.Generator, n_rows: int, n_cols: int) -> torch.Tensor:
+        signs = 2 * (torch.arange(n_rows) % 2) - 1
+        return constant(torch.finfo(dtype).max)(generator, n_rows, n_cols) * signs[:, None]
+
+    return draw
+
+
+def extremes_outermost(generator: torch.Generator, n_rows: int, n_cols: int) -> torch.Tensor:
+    """The max is first and the min last, or the other way round: neither column can be missed."""
+    x = normal()(generator, n_rows, n_cols)
+    signs = 1 - 2 * (torch.arange(n_rows) % 2)
+    x[:, 0], x[:, -1] = -20 * signs, 20 * signs
+    return x
+
+
+def one_unmasked(generator: torch.Generator, n_rows: int, n_cols: int) -> torch.Tensor:
+    """All but one score of each row is -inf: the last, the first, or one in the middle."""
+    places = torch.tensor([n_cols - 1, 0, n_cols // 2])[torch.arange(n_rows) % 3]
+    kept = torch.arange(n_cols) == places[:, None]
+    return normal()(generator, n_rows, n_cols).where(kept, -torch.inf)

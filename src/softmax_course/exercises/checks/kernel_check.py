@@ -14,10 +14,11 @@ import npulab.a2  # TileLang takes seconds to import, which must not count again
 from npulab.runtime.kernel import Kernel
 from npulab.runtime.run import Run
 from softmax_course import accuracy
+from softmax_course.exercises import guard
 from softmax_course.exercises.checks import mismatch
 from softmax_course.exercises.checks.inputs import Values
+from softmax_course.exercises.checks.mistakes import Evidence, Mistake, likely_cause, several
 from softmax_course.exercises.checks.provenance import compiled
-from softmax_course.exercises.guard import time_limit
 from softmax_course.exercises.result import Rejected
 from softmax_course.exercises.submission import Submission
 
@@ -28,14 +29,13 @@ _MAX_SHRINKS = 16
 
 @dataclass(frozen=True)
 class Case:
-    """One input, and the mistake that most often fails it when the cases before it pass."""
+    """One input."""
 
     n_rows: int
     n_cols: int
     #: One for each input tensor; the last serves all that remain.
     values: Values | tuple[Values, ...]
     about: str
-    cause: str
     dtype: str = "float32"
     #: Further arguments of `build`, which the reference gets too.
     extra: tuple[Any, ...] = ()
@@ -54,6 +54,7 @@ class Trial:
 
     case: Case
     run: Run
+    evidence: Evidence
     submission: Submission
 
 
@@ -65,6 +66,7 @@ class _Failed(Rejected):
     """A case went wrong. `kind` tells whether a smaller one fails in the same way."""
 
     kind: object = None
+    evidence: Evidence | None = None
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class KernelCheck:
     #: From the plainest to the hardest.
     cases: Sequence[Case]
     goals: Sequence[Goal] = ()
+    mistakes: Sequence[Mistake] = ()
     inputs: tuple[str, ...] = ("x",)
     outputs: tuple[str, ...] = ("y",)
     #: Where terms cancel, the rule is applied to their size, and not to the small result's.
@@ -85,13 +88,17 @@ class KernelCheck:
     functions = ("build",)
 
     def __call__(self, submission: Submission) -> str:
-        trials = []
+        trials: list[Trial] = []
         kernels: dict[tuple[Any, ...], Kernel] = {}
         for case in self.cases:
             try:
-                trials.append(Trial(case, self._try(submission, case, kernels), submission))
+                trials.append(self._try(submission, case, kernels))
             except _Failed as failure:
-                raise self._smallest(submission, case, failure) from None
+                smallest, cause = self._smallest(submission, case, failure), ""
+                if failure.evidence and smallest.evidence:
+                    seen = [*(trial.evidence for trial in trials), failure.evidence]
+                    cause = likely_cause(self.mistakes, [*seen, smallest.evidence])
+                raise Rejected(smallest.reason, smallest.details, cause=cause) from None
         achieved = [goal(trials) for goal in self.goals]
         return "; ".join([f"{len(trials)} cases are right", *filter(None, achieved)]) + "."
 
@@ -102,44 +109,47 @@ class KernelCheck:
         dtype = getattr(torch, case.dtype)
         return [make(generator, case.n_rows, case.n_cols).to(dtype) for make in makers]
 
-    def _try(self, submission: Submission, case: Case, kernels: dict[Any, Kernel]) -> Run:
+    def _try(self, submission: Submission, case: Case, kernels: dict[Any, Kernel]) -> Trial:
         try:
             if case.args not in kernels:
                 kernels[case.args] = compiled(submission.call("build", *case.args), self.lent)
             for seed in _SEEDS:
-                run = self._run(kernels[case.args], case, self.draw(case, seed))
+                run, evidence = self._run(kernels[case.args], case, self.draw(case, seed))
         except (npulab.KernelSourceError, npulab.UnsupportedError) as error:
             if not kernels:  # nothing to do with the input
                 raise
             raise _fault(case, error) from None
         except npulab.KernelError as error:
             raise _fault(case, error) from None
-        return run
+        return Trial(case, run, evidence, submission)
 
-    def _run(self, kernel: Kernel, case: Case, inputs: list[torch.Tensor]) -> Run:
+    def _run(self, kernel: Kernel, case: Case, inputs: list[torch.Tensor]) -> tuple[Run, Evidence]:
         given = [tensor.clone() for tensor in inputs]
         strict = npulab.options(
             faults="raise", half_overflow="inf", seed=0, progress=False, on_run=None
         )
         try:
-            with strict, time_limit():
+            with strict, guard.time_limit(guard.LAUNCH_SECONDS):
                 run = kernel.profile(*given)
         except npulab.KernelArgumentError as error:
             raise self._wrong_signature(case, error.summary) from None
+        except guard.TimeUp:
+            raise _too_slow(case) from None
         for name, before, after in zip(self.inputs, inputs, given, strict=True):
             if not torch.equal(before.view(torch.uint8), after.view(torch.uint8)):
                 raise Rejected(
                     f"The kernel changes its input {name}.",
-                    cause="a copy goes the wrong way. T.copy takes its source first.",
+                    advice="look for a copy the wrong way round. T.copy takes its source first.",
                 )
-        self._compare(case, inputs, run.output if isinstance(run.output, list) else [run.output])
-        return run
+        outputs = run.output if isinstance(run.output, list) else [run.output]
+        return run, self._compare(case, inputs, outputs)
 
-    def _compare(self, case: Case, inputs: list[torch.Tensor], outputs: list[Any]) -> None:
+    def _compare(self, case: Case, inputs: list[torch.Tensor], outputs: list[Any]) -> Evidence:
         wide = [tensor.double() for tensor in inputs]
-        expected = _several(self.reference(*wide, *case.extra))
+        expected = several(self.reference(*wide, *case.extra))
         if len(outputs) != len(expected) or outputs[0] is None:
             raise self._wrong_signature(case, "it returns another number of tensors.")
+        wrongs = []
         for name, got, exact in zip(self.outputs, outputs, expected, strict=True):
             if (got.shape, got.dtype) != (exact.shape, inputs[0].dtype):
                 found = f"{name} is {tuple(got.shape)} in {got.dtype}"
@@ -151,20 +161,26 @@ class KernelCheck:
                 slack = accuracy.FLOAT32_TOLERANCE * self.term_size(*wide, *case.extra)
                 slack = slack + accuracy.allowed_error(exact, got.dtype)
                 wrong &= ~(exact.isfinite() & ((got.double() - exact).abs() <= slack))
+            wrongs.append(wrong)
+        args = (*(tensor.float() for tensor in inputs), *case.extra)
+        evidence = Evidence(args, outputs, expected, wrongs)
+        for name, got, exact, wrong in zip(self.outputs, outputs, expected, wrongs, strict=True):
             if wrong.any():
-                raise _Failed(
+                failure = _Failed(
                     f"Wrong values from {case}.",
                     f"Smallest failing input: {case.n_rows:,} x {case.n_cols:,}, {case.about}.",
                     mismatch.table(zip(self.inputs, inputs, strict=True), name, got, exact, wrong),
                     mismatch.pattern(got, exact, wrong),
-                    cause=case.cause,
                 )
+                failure.evidence = evidence
+                raise failure
+        return evidence
 
     def _wrong_signature(self, case: Case, problem: str) -> Rejected:
         return Rejected(
             f"The kernel from {case} does not fit the task: {problem}",
             f"It must take {', '.join(self.inputs)} and make {', '.join(self.outputs)}.",
-            cause="its parameters, or `out_idx`, differ from those that were handed out.",
+            advice="keep its parameters, and `out_idx`, as they were handed out.",
         )
 
     def _smallest(self, submission: Submission, case: Case, failure: _Failed) -> _Failed:
@@ -200,5 +216,9 @@ def _fault(case: Case, error: npulab.KernelError) -> _Failed:
     return failure
 
 
-def _several(outputs: Any) -> tuple[torch.Tensor, ...]:
-    return outputs if isinstance(outputs, tuple) else (outputs,)
+def _too_slow(case: Case) -> Rejected:
+    return Rejected(
+        f"The kernel from {case} is too slow to check, though it may be right.",
+        f"The virtual core was still at work on it after {guard.LAUNCH_SECONDS:g} s.",
+        advice="issue fewer instructions: take larger tiles, and whole tiles rather than elements.",
+    )

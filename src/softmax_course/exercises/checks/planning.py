@@ -8,11 +8,13 @@ import torch
 
 from npulab.ir.program import Op, walk
 from softmax_course.exercises.checks.formulas import number
-from softmax_course.exercises.checks.inputs import Values, normal
+from softmax_course.exercises.checks.inputs import Values, constant, normal
 from softmax_course.exercises.checks.kernel_check import Case, KernelCheck, Trial
+from softmax_course.exercises.checks.mistakes import Mistake
 from softmax_course.exercises.result import Rejected
 from softmax_course.exercises.submission import Submission
 
+_EPSILON = 1e-6
 _KEYS = ("steps", "ub_bytes", "blocks", "tests")
 _MAX_COLUMNS, _MAX_TESTS, _MAX_TESTED_ROWS = 4096, 12, 129
 
@@ -22,7 +24,11 @@ def _with_weights(x: Values) -> tuple[Values, Values]:
 
 
 def _rms_norm(x: torch.Tensor, w: torch.Tensor) -> torch.Tensor:
-    return torch.nn.functional.rms_norm(x, x.shape[1:], w[0], eps=1e-6)
+    return torch.nn.functional.rms_norm(x, x.shape[1:], w[0], eps=_EPSILON)
+
+
+def _mean_square(x: torch.Tensor) -> torch.Tensor:
+    return (x * x).mean(-1, keepdim=True)
 
 
 def _predicted(trials: Sequence[Trial]) -> str:
@@ -36,17 +42,22 @@ def _predicted(trials: Sequence[Trial]) -> str:
             raise Rejected(
                 f'The kernel is right, but the "steps" of {call} name other calls.',
                 f"  the kernel's  {', '.join(made)}\n  the plan's    {', '.join(planned)}",
-                cause="a step is missing, most often the broadcast.",
             )
-        for key, actual, evidence, cause in (
-            ("ub_bytes", run.ub_bytes, str(run.layout), "the scratch, or the rounding to blocks."),
-            ("blocks", run.n_cores // 2, "", "a block is two vector cores, and rounds up."),
+        scratch = sum(each.size for each in run.layout.placements if each.buffer.hidden)
+        ub_slips = {run.ub_bytes - scratch: "the hidden scratch is not counted."}
+        block_slips = {
+            run.n_cores: "vector cores are counted, and a block is two of them.",
+            case.n_rows // 2: "the division rounds down, which leaves the last row out.",
+        }
+        for key, actual, evidence, slips in (
+            ("ub_bytes", run.ub_bytes, str(run.layout), ub_slips),
+            ("blocks", run.n_cores // 2, "", block_slips),
         ):
             if (said := number(plan[key], f'"{key}" of {call}')) != actual:
                 raise Rejected(
                     f'The kernel is right, but "{key}" of {call} is {said:,.7g}, not {actual:,}.',
                     evidence,
-                    cause=cause,
+                    cause=next((cause for slip, cause in slips.items() if slip == said), ""),
                 )
     return "the plan predicts the kernel"
 
@@ -84,9 +95,10 @@ def _own_tests(submission: Submission) -> list[Case]:
             'The plan\'s "tests" miss a boundary.',
             "A kernel that lost the last of its rows, or a row's last few elements, must fail one.",
         )
-    about, cause = "a shape from your plan", "a boundary that you were right to test."
     return [
-        Case(min(n_rows, _MAX_TESTED_ROWS), n_cols, _with_weights(normal()), about, cause)
+        Case(
+            min(n_rows, _MAX_TESTED_ROWS), n_cols, _with_weights(normal()), "a shape from your plan"
+        )
         for n_rows, n_cols in shapes[:_MAX_TESTS]
     ]
 
@@ -94,30 +106,31 @@ def _own_tests(submission: Submission) -> list[Case]:
 _KERNEL = KernelCheck(
     _rms_norm,
     [
-        Case(
-            2,
-            8,
-            _with_weights(normal()),
-            "random values",
-            "a step of the formula is missing: the mean's 1 / n_cols, the root or the weights.",
-        ),
-        Case(
-            2,
-            8,
-            _with_weights(normal(0, 1e-3)),
-            "values near 0.001",
-            "EPSILON is missing, or is not added between the mean and the root.",
-        ),
-        Case(
-            5,
-            100,
-            _with_weights(normal()),
-            "a ragged shape",
-            "padding is counted in the mean, or a row other than the first gets no weights.",
-        ),
-        Case(18, 4096, _with_weights(normal(3)), "long rows", "part of the row is left out."),
+        Case(2, 8, _with_weights(normal()), "random values"),
+        Case(2, 8, _with_weights(normal(0, 1e-3)), "values near 0.001"),
+        Case(5, 100, _with_weights(normal()), "a ragged shape"),
+        Case(18, 4096, _with_weights(normal(3)), "the longest rows"),
+        Case(2, 8, _with_weights(constant(0)), "rows of zeros"),
+        Case(1, 1, _with_weights(normal()), "a single value"),
     ],
     goals=[_predicted],
+    mistakes=[
+        Mistake("the weights are not used.", lambda x, w: _rms_norm(x, torch.ones_like(w))),
+        Mistake("the root is missing.", lambda x, w: x / (_mean_square(x) + _EPSILON) * w),
+        Mistake("EPSILON is missing.", lambda x, w: x / _mean_square(x).sqrt() * w),
+        Mistake(
+            "EPSILON is added after the root, not before it.",
+            lambda x, w: x / (_mean_square(x).sqrt() + _EPSILON) * w,
+        ),
+        Mistake(
+            "EPSILON is added to the sum, not to the mean.",
+            lambda x, w: x / (_mean_square(x) + _EPSILON / x.shape[1]).sqrt() * w,
+        ),
+        Mistake(
+            "the sum of the squares is not divided by n_cols.",
+            lambda x, w: x / (_mean_square(x) * x.shape[1] + _EPSILON).sqrt() * w,
+        ),
+    ],
     inputs=("x", "w"),
 )
 

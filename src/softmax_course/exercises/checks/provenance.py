@@ -28,7 +28,7 @@ def compiled(built: Any, lent: Collection[str]) -> Kernel:
         raise Rejected(
             f"`build` returns {what}, not a kernel just as the compiler made it.",
             "The checker launches the kernel itself: only what its instructions write counts.",
-            cause="the decorator above `build`, or the `return` at its end, has been changed.",
+            advice="keep the decorator above `build`, and the `return` at its end, as they were.",
         )
     statements = [stmt for stmt, _ in walk(built.program.body)]
     refuse_borrowed([built.program.site.file, *(stmt.site.file for stmt in statements)], lent)

@@ -8,9 +8,10 @@ from npulab.ir.hardware import Space
 from npulab.ir.steps import Step
 from softmax_course import accuracy
 from softmax_course.exercises.checks import goals
-from softmax_course.exercises.checks.inputs import normal
+from softmax_course.exercises.checks.inputs import extremes_outermost, normal
 from softmax_course.exercises.checks.kernel_check import Case, KernelCheck, Trial
-from softmax_course.exercises.checks.softmaxes import softmax_cases
+from softmax_course.exercises.checks.mistakes import Mistake
+from softmax_course.exercises.checks.softmaxes import SOFTMAX_MISTAKES, softmax_cases
 
 _MAX_BARRIERS = 5
 #: Room for a loop over the warps' 32 slots, twice, but not for one over the row.
@@ -25,7 +26,7 @@ def _few_barriers(trials: Sequence[Trial]) -> str:
     if count > _MAX_BARRIERS:
         raise goals.missed(
             f"there are {count} barriers; the goal is {_MAX_BARRIERS}.",
-            cause="one of them separates lines that share nothing, or that both only read.",
+            advice="remove any between lines that share nothing, or that both only read.",
         )
     return f"{count} barriers"
 
@@ -42,39 +43,59 @@ def _work_is_shared(trials: Sequence[Trial]) -> str:
     if accesses > _MAX_ACCESSES_A_THREAD:
         raise goals.missed(
             f"a thread goes to UB {accesses:,} times in a row of {case.n_cols:,}.",
-            cause="it walks the row alone. Let each warp reduce its own 32 elements.",
+            advice="see that no thread walks the row alone. Let each warp reduce its 32 elements.",
         )
     return ""
 
 
-_CHANGED = "the arithmetic has changed. Only barriers are to be added."
 barriers = KernelCheck(
     lambda x: torch.nn.functional.layer_norm(x, x.shape[1:], eps=1e-5),
     [
-        Case(1, 64, normal(1), "one row", _CHANGED),
-        Case(3, 100, normal(1), "a warp that is not full", _CHANGED),
-        Case(66, 1024, normal(1), "more rows than cores", _CHANGED),
+        Case(1, 64, normal(1), "one row"),
+        Case(3, 100, normal(1), "a warp that is not full"),
+        Case(66, 1024, normal(1), "more rows than cores"),
+        Case(1, 1, normal(1), "a single thread"),
     ],
     goals=[_few_barriers],
     term_size=lambda x: 1.0,
 )
 
-_SLOTS = "a warp's result is left out, or counted twice. Lanes with no slot must add 0."
+
+def _last_far_above(generator: torch.Generator, n_rows: int, n_cols: int) -> torch.Tensor:
+    return normal()(generator, n_rows, n_cols) + 200 * (torch.arange(n_cols) == n_cols - 1)
+
+
+def _slots_repeated(x: torch.Tensor) -> torch.Tensor:
+    y = x.softmax(-1)
+    slots = y.unflatten(1, (-1, 32)).sum(-1)
+    return y / slots[:, torch.arange(32) % slots.shape[1]].sum(-1, keepdim=True)
+
+
 no_atomics = KernelCheck(
     accuracy.reference,
     [
-        Case(1, 32, normal(), "one warp", f"the sum is not that of the whole warp, or {_SLOTS}"),
-        *softmax_cases(96, cause=_SLOTS),
-        Case(66, 64, normal(), "more rows than cores", "something is kept from the row before."),
-        Case(1, 1024, normal(), "32 warps", _SLOTS),
+        Case(1, 32, normal(), "one warp"),
+        *softmax_cases(96),
+        Case(66, 64, normal(), "more rows than cores"),
+        Case(2, 992, extremes_outermost, "31 warps"),
+        Case(2, 1024, _last_far_above, "a last value far above the rest"),
+        Case(1, 1024, normal(), "32 warps"),
     ],
     goals=[
         goals.without(
             lambda step: step.instruction.name.startswith("simt.atomic"),
             "float atomic",
-            "two warps still update the same slot.",
+            "give each warp a slot of its own.",
         ),
         _work_is_shared,
+    ],
+    mistakes=[
+        *SOFTMAX_MISTAKES,
+        Mistake(
+            "each warp uses its own max and sum, and not the row's.",
+            lambda x: x.unflatten(1, (-1, 32)).softmax(-1).flatten(1),
+        ),
+        Mistake("lanes with no slot of their own add another's. They must add 0.", _slots_repeated),
     ],
     multiples=(1, 32),
 )

@@ -1,4 +1,4 @@
-"""A large finite penalty in place of -inf, and the temperature applied first."""
+"""A penalty that overflows to -inf, and the temperature applied first."""
 
 import npulab.a2 as tilelang
 import npulab.a2.language as T
@@ -28,6 +28,7 @@ def build(n_rows, n_cols, dtype, temperature):
             T.tile.div(x, x, temperature)
             T.tile.sub(k, k, 1.0)
             T.tile.mul(k, k, 3e38)
+            T.tile.mul(k, k, 2.0)
             T.tile.add(x, x, k)
             T.reduce_max(x, one, dim=-1)
             T.tile.broadcast(k, one)

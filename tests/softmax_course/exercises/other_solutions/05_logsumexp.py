@@ -29,7 +29,7 @@ def build(n_rows, n_cols, dtype):
             sums = T.alloc_ub((1, WIDTH), dtype)
             top = T.alloc_ub((1, 1), dtype)
             total = T.alloc_ub((1, 1), dtype)
-            T.tile.fill(old, -1e30)
+            T.tile.fill(old, -3.4028234e38)
             T.tile.fill(sums, 0.0)
             for t in T.serial(T.ceildiv(n_cols, WIDTH)):
                 T.copy(X[row, t * WIDTH], x, pad_value=-T.infinity(dtype))
