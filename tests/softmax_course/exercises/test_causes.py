@@ -89,6 +89,6 @@ def test_a_wrong_answer_gets_its_own_cause_or_none(name, edits, cause, tmp_path)
     (tmp_path / f"{name}.py").write_text(text)
     result = exercises.check_file(tmp_path / f"{name}.py")
     assert result.status == "failed", result
-    assert result.reason.startswith(("Wrong", "UnwrittenOutputError", "OutOfBoundsError")), result
+    assert result.reason.startswith(("Wrong", "UnwrittenOutput", "OutOfBounds", "Flag")), result
     named = " ".join(result.details.partition("Likely cause:")[2].split())
     assert cause in named and bool(named) == bool(cause) and " Or: " not in named, result
