@@ -90,6 +90,8 @@ class Instruction:
     steered: bool = False
     #: Whether it adds to global memory, so that cores may share a destination.
     atomic: bool = False
+    #: Whether it only shows its sources to a person, so that no result depends on them.
+    prints: bool = False
     #: Whether it writes single elements, which need not start on a block.
     writes_elements: bool = False
     #: By chip, the dtypes that it takes. On a chip that is not listed, it takes any.

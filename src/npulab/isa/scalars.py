@@ -112,7 +112,12 @@ def instruction(function: str, dtype: str) -> Instruction:
 def output(name: str, show: Callable[..., None]) -> Instruction:
     """Hands its sources to `show`, which prints them. Unwritten values may be printed."""
     return Instruction(
-        name, Pipe.S, lambda out, *values: show(*values), prices.scalar, lambda marks, values: 0
+        name,
+        Pipe.S,
+        lambda out, *values: show(*values),
+        prices.scalar,
+        lambda marks, values: 0,
+        prints=True,
     )
 
 

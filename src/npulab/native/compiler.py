@@ -12,6 +12,7 @@ from npulab.isa.chips import A950
 from npulab.native import simd, transfers, vector_function
 from npulab.runtime.options import options as run_options
 from npulab.tir import tracing
+from npulab.tir.empty_copies import empty_copies
 from npulab.tir.failures import def_line, explain, failing_line
 from npulab.tir.kernel import BlockKernel
 from npulab.tir.lowering import is_kernel, lower
@@ -59,7 +60,8 @@ def compile(
     lowered = lower(func, settings or {})
     placer = Placer(lowered)
     program = Translator(lowered, placer, _DIALECT).program(func, A950)
-    return NativeKernel(lowered.source, program, placer.layout, out_idx, faults=placer.faults())
+    faults = [*placer.faults(), *empty_copies(lowered.written)]
+    return NativeKernel(lowered.source, program, placer.layout, out_idx, faults=faults)
 
 
 def jit(func: Callable[..., Any] | None = None, **options: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from npulab.diagnostics.catalogue import Text
 from npulab.diagnostics.errors import OutOfBoundsError, fault
 from npulab.diagnostics.places import Site
 from npulab.ir.hardware import Space
@@ -30,13 +31,14 @@ class EmptySliceCheck:
 
     def finish(self) -> None:
         """Call it once every core has been unrolled."""
-        while self._suspects:
-            site = next(iter(self._suspects))
-            tile = self._suspects.pop(site)
-            axis = tile.extent.index(0)
-            start = int(np.ravel(tile.start[axis])[0])
-            name = tile.buffer.name
-            fault(OutOfBoundsError.of("empty-slice", site, name=name, axis=axis, start=start))
+        suspects, self._suspects = self._suspects, {}
+        for site, tile in suspects.items():
+            fault(empty_slice(site, tile.buffer.name, tile.extent.index(0)))
+
+
+def empty_slice(site: Site, name: str, axis: int) -> OutOfBoundsError:
+    cure = Text("fill-the-slice")
+    return OutOfBoundsError.of("empty-slice", site, name=name, axis=axis, cure=cure)
 
 
 def _is_remainder(tile: Tile) -> bool:

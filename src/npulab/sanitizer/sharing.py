@@ -116,7 +116,7 @@ class SharingCheck:
 
     def _note(self, step: Step, chosen: int | slice | Array) -> None:
         instruction = step.instruction
-        for view in step.reads:
+        for view in () if instruction.prints else step.reads:
             if view.buffer.space == Space.GM:
                 self._add(Use.ATOMIC if instruction.atomic else Use.READ, step, view, chosen)
         if step.out.buffer.space == Space.GM:

@@ -31,7 +31,7 @@ class Lines:
                 self.launch = self.launch or self._own(node)
             elif isinstance(node, tirx.SBlock) and _SOURCE_INDEX in node.annotations:
                 self._functions[int(node.annotations[_SOURCE_INDEX])] = node
-            elif _called(node).endswith("copy") and (site := self._own(node)):
+            elif is_copy(node) and (site := self._own(node)):
                 source, out = (getattr(arg, "args", [arg])[0] for arg in node.value.args[:2])
                 self._copies[source.buffer.name, out.buffer.name].append(site)
 
@@ -86,6 +86,10 @@ def flags_beside_their_work(block: Block) -> Block:
             work = next((op for op in nearby if isinstance(op, Op) and op.pipe == pipe), stmt)
             statements[index] = replace(stmt, site=work.site)
     return tuple(statements)
+
+
+def is_copy(node: Any) -> bool:
+    return _called(node).endswith("copy")
 
 
 def _is_simple(node: Any) -> bool:

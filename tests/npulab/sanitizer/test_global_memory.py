@@ -172,6 +172,11 @@ def test_an_unwritten_read_is_reported_where_it_matters(steered, grouping):
     assert "from 224 to 231" in error.details
 
 
+def test_a_core_may_print_what_others_write(capsys):
+    assert torch.equal(written(LOAD, STORE, "T.dump_tensor(y, 1, 256)", **MADE)(X), X)
+    assert capsys.readouterr().out.count("DumpTensor") == 4
+
+
 def test_a_tensor_that_the_caller_gives_is_written():
     kernel = written(LOAD, "T.copy(y[row, :], b)", "T.tile.add(a, a, b)", STORE, **MADE)
     assert report(kernel, X).code == "tensor-read-before-write"
@@ -215,6 +220,8 @@ def test_the_native_dialect():
     native()(x, x)
     assert report(native(offset=1), x, x).code == "cores-race"
     assert report(native(out_idx=0), x).code == "tensor-read-before-write"
+    error = report(native, 0, 0)
+    assert error.code == "empty-slice" and "stop" in error.sites[0].text
 
 
 def pypto():
