@@ -111,7 +111,8 @@ def definition(function: Callable[..., Any] | CodeType) -> ast.FunctionDef:
     except SyntaxError as error:
         raise OSError(f"{code.co_filename} has changed, and is no longer Python") from error
     for node in named:
-        if len(named) == 1 or [*node.decorator_list, node][0].lineno == code.co_firstlineno:
+        start = node.decorator_list[0].lineno if node.decorator_list else node.lineno
+        if len(named) == 1 or start == code.co_firstlineno:
             return node
     raise OSError(f"{code.co_filename} does not define {code.co_name}")
 

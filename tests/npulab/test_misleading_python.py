@@ -149,6 +149,7 @@ def test_a_mistake_in_the_a2_dialect(work, code, cure):
 @pytest.mark.parametrize(
     ("work", "code", "cure"),
     [
+        ("simd.vsts(simd.vld(a[0]), a[0])  # here", "address-is-a-register", "address first"),
         ("plain(a)  # here", "operation-dropped", "@T.macro"),
         ("v = simd.vld(a[0])\nsimd.vexp(v)  # here\nsimd.vsts(a[0], v)", "value-unused", "assign"),
         (

@@ -9,7 +9,7 @@ from tilelang.ir import get_stmt_span
 from tvm import arith, tirx
 
 from npulab.diagnostics.catalogue import Text
-from npulab.diagnostics.errors import UnsupportedError
+from npulab.diagnostics.errors import KernelSourceError, UnsupportedError
 from npulab.diagnostics.places import Site
 from npulab.ir.chip import Chip
 from npulab.ir.dtypes import DTYPES
@@ -137,6 +137,8 @@ class Translator(Reader):
         if not self._in_vector_function:
             raise self._unsupported(Text("native.simd-outside", name=name))
         args = [self.expr(arg) for arg in call.args]
+        if name in ("vld", "vld2", "vsts", "vst2") and call.args[0].dtype.lanes > 1:
+            raise KernelSourceError.of("address-is-a-register", self.site, name=name)
         # An instruction that updates a register in place has no dtype of its own.
         dtype = str(call.dtype).partition("x")[0]
         if dtype and dtype not in DTYPES and dtype != "handle":

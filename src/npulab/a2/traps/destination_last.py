@@ -37,7 +37,8 @@ def _written_by(stmt: Stmt) -> list[Buffer]:
 def _is_read_next(buffer: Buffer, later: list[Stmt]) -> bool:
     match next((stmt for stmt in later if buffer in buffers_used(stmt)), None):
         case Op() as op:
-            return any(each.buffer is buffer for each in (*op.regions[1:], *loads(*op.operands)))
+            read = [region.buffer for region in op.regions[1:]]
+            return buffer in read + [load.buffer for load in loads(*op.operands)]
         case Store() as store:
             return any(each.buffer is buffer for each in loads(store.value))
         case stmt:
