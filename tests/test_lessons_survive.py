@@ -126,7 +126,7 @@ def test_a_broken_kernel_fails_nbval_and_gives_a_reader_notes(course, kernel):
     for mode in ("--nbval", "--nbval-lax"):
         command = [sys.executable, "-m", "pytest", "-x", mode, lesson]
         done = subprocess.run(command, cwd=course, capture_output=True, text=True)
-        assert done.returncode == 1 and "expected" in done.stdout, done.stdout
+        assert done.returncode == 1 and "AssertionError" in done.stdout, done.stdout
     assert any(
         "softmax-course start" in n for n in notes(*run_all(code_cells(lesson), lesson.parent))
     )

@@ -1,6 +1,5 @@
 """A copy of a kernel with a few words changed, so that a lesson can break it or mend it."""
 
-import ast
 import inspect
 import linecache
 import re
@@ -52,17 +51,11 @@ def source_of(build: Callable[..., Any]) -> tuple[str, int]:
 
     It is found by its name, since lines may have been added to its file after it was imported.
     """
-    code = _function_of(build).__code__
-    lines = linecache.getlines(code.co_filename)
-    found = [
-        (min(each.lineno for each in [node, *node.decorator_list]), node.end_lineno)
-        for node in ast.walk(ast.parse("".join(lines)))
-        if isinstance(node, ast.FunctionDef) and node.name == code.co_name
-    ]
-    if not found:
-        raise ValueError(f"The source of {code.co_name} is gone. Run its cell, or load it, again.")
-    first, last = min(found, key=lambda span: abs(span[0] - code.co_firstlineno))
-    return "".join(lines[first - 1 : last]), first
+    function = _function_of(build)
+    node = source.definition(function)
+    first = node.decorator_list[0].lineno if node.decorator_list else node.lineno
+    lines = linecache.getlines(function.__code__.co_filename)
+    return "".join(lines[first - 1 : node.end_lineno]), first
 
 
 def _function_of(build: Any) -> FunctionType:

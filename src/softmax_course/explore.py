@@ -115,7 +115,7 @@ def _interact(picture: Callable[..., dict[str, Any]], controls: dict[str, Any]) 
 
 def _show_controls(controls: Sequence[Any]) -> None:
     """Only to a person: saved by a batch run, they would open as a broken widget."""
-    shell: Any = get_ipython()  # type: ignore[no-untyped-call]
+    shell: Any = get_ipython()
     request = getattr(shell, "parent_header", None) or {}
     if request.get("content", {}).get("allow_stdin"):
         box = widgets.HBox(controls, layout={"flex_flow": "row wrap"})

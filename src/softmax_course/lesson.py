@@ -5,6 +5,7 @@ In a notebook a difference is a note under the cell. Under nbval, and in a scrip
 
 import ast
 import os
+import re
 import reprlib
 import traceback
 from contextlib import suppress
@@ -59,7 +60,7 @@ def expect(
         if holds.size and holds.dtype != bool:
             raise TypeError(f"{what}: pass a condition, or say which value you expect.")
         if not (holds.size and holds.all()):
-            _differs(f"{what}: expected, but not so{_share(holds)}.")
+            _differs(f"Expected, but not so: {what}{_share(holds)}.")
     elif got != equal:
         _differs(f"{what}: expected {_brief(equal)}, got {_brief(got)}.")
 
@@ -119,7 +120,7 @@ _guide: _Guide | None = None
 def _reader() -> Any:
     """The notebook's shell, unless nbval is the one running it."""
     under_nbval = ".ipynb::" in os.environ.get("PYTEST_CURRENT_TEST", "")
-    return None if under_nbval else get_ipython()  # type: ignore[no-untyped-call]
+    return None if under_nbval else get_ipython()
 
 
 def _differs(difference: str) -> None:
@@ -146,7 +147,8 @@ def _explained(differences: list[str]) -> str:
 
 
 def _note(text: str) -> None:
-    rich = f'<div class="lesson-note" style="{_NOTE_STYLE}">{escape(text)}</div>'
+    body = re.sub("`([^`]+)`", r"<code>\1</code>", escape(text))
+    rich = f'<div class="lesson-note" style="{_NOTE_STYLE}">{body}</div>'
     display({"text/plain": text, "text/html": rich}, raw=True)  # type: ignore[no-untyped-call]
 
 

@@ -21,8 +21,8 @@ def test_agreement_is_silent():
 @pytest.mark.parametrize(
     ("arguments", "bounds", "message"),
     [
-        ((20_544, 24_640), {}, "expected 24,640, got 20,544"),
-        ((False,), {}, "not so"),
+        ((20_544, 24_640), {}, "it: expected 24,640, got 20,544"),
+        ((False,), {}, "not so: it"),
         ((torch.tensor([True, False]),), {}, "1 of 2 values"),
         (([],), {}, "not so"),
         ((math.nan, math.nan), {}, "got nan"),
@@ -32,7 +32,7 @@ def test_agreement_is_silent():
     ],
 )
 def test_a_difference_fails_in_a_script(arguments, bounds, message):
-    with pytest.raises(AssertionError, match=f"it: .*{message}"):
+    with pytest.raises(AssertionError, match=message):
         expect("it", *arguments, **bounds)
 
 

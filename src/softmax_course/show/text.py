@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from html import escape
-from textwrap import dedent
 from types import ModuleType
 from typing import Any
 
@@ -24,7 +23,7 @@ from softmax_kernels._runtime import catalog, tensors
 
 _DIFF_COLORS = {"+": "rgba(46, 160, 67, 0.18)", "-": "rgba(248, 81, 73, 0.18)"}
 #: A long line scrolls, where Jupyter would break it inside a word.
-_UNWRAPPED = "margin: 0; white-space: pre; overflow-x: auto; line-height: 1.35"
+_UNWRAPPED = "margin: 0; white-space: pre; overflow-x: auto; font-size: 90%; line-height: 1.35"
 
 
 @dataclass(frozen=True, repr=False)
@@ -148,7 +147,7 @@ def _located(kernel: Any) -> tuple[str, int]:
 
 
 def _without_docstring(text: str, first: int) -> tuple[list[str], int]:
-    module = ast.parse(dedent(text))
+    module = ast.parse(text if first == 1 else "")  # only a whole file starts with one
     skip = (module.body[0].end_lineno or 0) if ast.get_docstring(module) else 0
     return text.splitlines()[skip:], first + skip
 
