@@ -2,16 +2,17 @@
 
 import ast
 import random
+import re
 import subprocess
 import symtable
 import sys
 from collections import Counter
-from copy import deepcopy
 from pathlib import Path
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
+from nbformat.v4 import new_code_cell, new_notebook
 
 from softmax_course import cli
 
@@ -27,15 +28,17 @@ def code_cells(path):
 
 def run_all(cells, folder):
     """Run the cells in one kernel, and raise where Run All would stop."""
-    notebook = nbformat.v4.new_notebook(cells=[deepcopy(cell) for cell in cells])
-    for number, cell in enumerate(notebook.cells):
-        cell.id = str(number)
+    notebook = new_notebook(cells=[new_code_cell(cell.source) for cell in cells])
     resources = {"metadata": {"path": folder}}
     return NotebookClient(notebook, coalesce_streams=True, resources=resources).execute().cells
 
 
 def shown(cell):
     return [output.get("text") or output.get("data") or output.evalue for output in cell.outputs]
+
+
+def plain(text):
+    return re.sub(r"\x1b\[[\d;]*m", "", text)
 
 
 def notes(*cells):
@@ -122,14 +125,12 @@ def test_a_broken_kernel_fails_nbval_and_gives_a_reader_notes(course, kernel):
     name, old, new = BREAKS[kernel]
     edit(course, kernel, old, new)
     lesson = course / "notebooks" / f"{name}.ipynb"
-    # The lax mode compares no output, so only `expect` can fail it.
-    for mode in ("--nbval", "--nbval-lax"):
-        command = [sys.executable, "-m", "pytest", "-x", mode, lesson]
-        done = subprocess.run(command, cwd=course, capture_output=True, text=True)
-        assert done.returncode == 1 and "AssertionError" in done.stdout, done.stdout
-    assert any(
-        "softmax-course start" in n for n in notes(*run_all(code_cells(lesson), lesson.parent))
-    )
+    command = [sys.executable, "-m", "pytest", "--nbval", lesson]
+    done = subprocess.run(command, cwd=course, capture_output=True, text=True)
+    # The changed source fails the cells that show it. This is a cell that judges the numbers.
+    assert done.returncode == 1 and "raise AssertionError(difference)" in plain(done.stdout)
+    told = notes(*run_all(code_cells(lesson), lesson.parent))
+    assert any("expected" in note.lower() and "softmax-course start" in note for note in told)
 
 
 @pytest.mark.slow
