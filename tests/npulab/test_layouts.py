@@ -27,7 +27,8 @@ def loaded(text, name):
 
 def outcome(build):
     """The result's bits, the UB map and the instructions, without their line numbers."""
-    built = build(*(*X.shape, "float32")[: len(inspect.signature(build).parameters)])
+    only_float32 = list(inspect.signature(build).parameters) == ["n_rows", "n_cols"]
+    built = build(*X.shape) if only_float32 else build(*X.shape, "float32")
     run = (built.with_output() if hasattr(built, "with_output") else built).profile(X)
     listing = [line.split()[1:] for line in run.listing.splitlines()]
     return run.output.view(torch.int32).tolist(), run.ub_bytes, listing
