@@ -134,9 +134,9 @@ class Launch:
         self._finish(cores, recorded)
         self._progress.advance(1 - shown)
 
-    def _unroller(self, cores: Array, *callbacks: Any) -> Unroller:
+    def _unroller(self, cores: Array, receive: Any, read: Any = None) -> Unroller:
         return Unroller(
-            self._program, self._layout, cores, self._arguments, *callbacks, empties=self._empties
+            self._program, self._layout, cores, self._arguments, receive, read, self._empties
         )
 
     def _undefined_check(

@@ -57,7 +57,7 @@ class _Pattern:
             some = self.offsets[first : first + at_once]
             if isinstance(some[0], np.ndarray):
                 some = [each[chosen] for each in some]
-            runs = np.empty((len(cores), len(some), len(self.runs), 4), np.int64)
+            runs: Array = np.empty((len(cores), len(some), len(self.runs), 4), np.int64)
             runs[..., :CORE] = np.array(some).T[..., None, None] + self.runs[:, :CORE]
             runs[..., CORE] = cores[:, None, None]
             runs[..., SITE] = self.source

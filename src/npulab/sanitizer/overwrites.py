@@ -59,8 +59,10 @@ class Overwrites:
         firsts: dict[tuple[Source, bool], int] = {}
         for each, final in zip(kept, finals, strict=True):
             differs = each.live != final
-            firsts.setdefault((each.source, not differs.any()), each.address + np.argmax(differs))
+            firsts.setdefault(
+                (each.source, not differs.any()), each.address + int(differs.argmax())
+            )
         for each, final in zip(kept, finals, strict=True):
             each.live[:] = final
         for (source, equal), address in firsts.items():
-            yield source, int(address), equal
+            yield source, address, equal

@@ -202,7 +202,7 @@ class SharingCheck:
             fault(self._error("cores-clash", meeting))
 
     def _source(self, run: Array) -> Source:
-        return list(self._sources)[run[SITE]]
+        return list(self._sources)[int(run[SITE])]
 
     def _error(self, code: str, meeting: _Meeting) -> KernelError:
         first, second = self._source(meeting.first), self._source(meeting.second)
