@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-import numpy as np
-
 from npulab.ir.dtypes import Array
 from npulab.ir.program import Buffer
 from npulab.ir.steps import Step
