@@ -1,8 +1,10 @@
-"""In a notebook, Stop waits for an import to end: half of TileLang cannot be imported again."""
+"""Makes an interrupt wait where it would do harm: in a notebook's imports, and in the compiler."""
 
 import signal
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
@@ -10,8 +12,25 @@ from typing import Any
 _PRESSES = 3
 
 
+@contextmanager
+def held() -> Iterator[None]:
+    """An interrupt in this short block takes effect at its end."""
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    presses: list[int] = []
+    signal.signal(signal.SIGINT, lambda number, _: presses.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if presses:
+            signal.raise_signal(signal.SIGINT)
+
+
 def protect_imports() -> None:
-    """From now on, in every cell. A script is left alone, as an interrupt ends it anyway."""
+    """Half of TileLang cannot be imported again. A script is left alone: an interrupt ends it."""
     ipython = sys.modules.get("IPython")
     if shell := ipython and ipython.get_ipython():
         shell.events.register("pre_execute", _arm)  # Jupyter resets the handler for each cell

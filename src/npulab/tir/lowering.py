@@ -26,6 +26,7 @@ from npulab.ir.hardware import Space
 from npulab.ir.layout import Layout, Placement, overflow_error
 from npulab.ir.program import Buffer
 from npulab.isa.chips import A950
+from npulab.runtime import interrupts
 from npulab.tir.failures import def_line
 
 UB_SCOPES = ("shared.dyn", "shared")
@@ -74,7 +75,8 @@ def lower(function: Any, settings: Mapping[Any, Any]) -> Lowered:
         context = tilelang.transform.PassContext(
             opt_level=3, config=config, instruments=[_Watcher(watched)]
         )
-        with _quiet(), context, Target("ascend"):
+        # The compiler would turn an interrupt into an error of its own, which reads as a refusal.
+        with interrupts.held(), _quiet(), context, Target("ascend"):
             artifact = tilelang.lower(function, target="ascend")
     except Exception as error:
         raise _refusal(error, function) from None

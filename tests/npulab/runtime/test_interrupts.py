@@ -45,3 +45,18 @@ def test_the_first_kernel_call_can_be_stopped_and_run_again(cell):
     assert cell(MIDWAY) == "ok"
     assert cell(call) == "KeyboardInterrupt: "
     assert cell(call) == "ok"
+
+
+def test_stop_inside_the_compiler_is_not_taken_for_a_refusal(cell):
+    press = """
+import signal, sys, softmax_kernels as sk
+def press(frame, *_):
+    if frame.f_code.co_name == "z3_schedule_loop_ffi":
+        sys.setprofile(None)
+        signal.raise_signal(signal.SIGINT)
+sk.build("tuned", 2, 8, "float32")
+sys.setprofile(press)
+sk.build("tuned", 2, 64, "float32")
+"""
+    assert cell(press) == "KeyboardInterrupt: "
+    assert cell('sk.build("tuned", 2, 64, "float32")') == "ok"
