@@ -56,7 +56,11 @@ def _split_header(
     names, rows = rows[start - 1].cells if start else [], rows[start:]
     if header is None and len(rows) > 1 and len(names) != len(rows[0].cells):
         header = _is_pandas_header(rows, file)
-    return (rows[0].cells, rows[1:]) if header and rows else (names, rows)
+    if not (header and rows):
+        return names, rows
+    if rows[1:] and len(rows[1].cells) < len(rows[0].cells):  # pandas leaves a NaN's cell empty
+        raise ValueError(f"line {rows[1].line}: the last cell is empty. Write a number, or nan.")
+    return rows[0].cells, rows[1:]
 
 
 def _is_pandas_header(rows: list[_Row], file: Path) -> bool:

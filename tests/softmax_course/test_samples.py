@@ -159,6 +159,7 @@ BAD_FILES = [
     ("x.csv", b"", "no numbers"),
     ("x.csv", b"1,b\n1,2\n", "line 1: 'b' is not a number"),
     ("x.csv", b"1,2,3\n\n4,,6\n", "line 3: an empty cell"),
+    ("x.csv", b",0,1\n0,1.5,\n1,2.5,\n", "line 2: the last cell is empty"),
     ("x.csv", b"1,234;2\n", "'1,234' may mark decimals or thousands"),
     ("x.csv", "1,2".encode("utf-16"), "CSV UTF-8"),
     ("x.csv", b"1,2\n3\n", "line 2: 1 values, but the first row has 2"),
