@@ -134,7 +134,7 @@ def _faults(outcome: Outcome) -> Iterator[str]:
     for error in outcome.errors:
         yield _block(error.report, "fault")
         if isinstance(error, UBOverflowError) and error.layout:
-            title = "The kernel was refused: where its buffers would have to lie"
+            title = "The kernel was refused: its buffers need at least this much"
             yield _image("UB map", plots.ub_map, {"refused": error}, title=title)
     if outcome.warnings:
         yield "<h2>Warnings</h2>"

@@ -75,6 +75,7 @@ WRONG = [
     ("06_v1_to_v2", {"T.tile.div(total, total, row_sum)": "pass"}, "V2 never divides"),
     ("07_no_atomics", {"= partial[SUM, lane]": "= partial[SUM, lane] * 2.0"}, ""),
     ("08_tail", {"T.ceildiv(n_cols, width)": "n_cols // width"}, "never visited"),
+    ("08_tail", {"T.tile.max(row_max, row_max, of_tile)": "pass"}, ""),
     ("10_timing", {"median(times)": "median(times) * 1000"}, "milliseconds"),
     ("10_timing", {"median(times)": "median(times) / 2"}, ""),
 ]

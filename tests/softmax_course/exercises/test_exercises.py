@@ -26,8 +26,8 @@ OTHER_SOLUTIONS = sorted(Path(__file__).with_name("other_solutions").glob("*.py"
 HARMLESS = {
     # The product is 0 as long as one of its two factors is padded with 0.
     "04_backward": ["y_ub, pad_value=1.0)"],
+    "05_logsumexp": ["-> T.tile.sub(row_max, of_tile, 0.0)"],
     # The first rescale multiplies a sum's start by 0.
-    "05_logsumexp": ["-> T.tile.fill(row_sum, 1.0)", "-> T.tile.sub(row_max, of_tile, 0.0)"],
     "06_v1_to_v2": ["fill(row_sum, 1.0)", "fill(total, 1.0)", "v_ub, pad_value=1.0)"],
 }
 

@@ -46,7 +46,7 @@ def _online(
 ) -> torch.Tensor:
     """The online logsumexp, with the slips that it invites."""
     top, total = torch.full((len(x), 1), start), torch.zeros(len(x), 1)
-    for tile in x.split(width, -1):
+    for tile in torch.split(x, width, -1):
         new = tile.amax(-1, keepdim=True).maximum(top if keeps_max else torch.tensor(start))
         total = total * (top - new).exp() if rescales else total
         top, total = new, total + (tile - new).exp().sum(-1, keepdim=True)
@@ -245,10 +245,9 @@ tail = KernelCheck(
         Case(1, 1, normal(), "a single value"),
     ],
     mistakes=[
-        *among(
+        Mistake(
             _DROPPED,
-            lambda w, x: _range(whole_tiles(x, w, -torch.inf), whole_tiles(x, w, torch.inf)),
-            WIDTHS,
+            lambda x: _range(whole_tiles(x, 1024, -torch.inf), whole_tiles(x, 1024, torch.inf)),
         ),
         *among(PADDING, _padded_range, [(0.0, 0.0), (-torch.inf, 0.0), (0.0, torch.inf)]),
         *among(

@@ -67,7 +67,7 @@ def _last_far_above(generator: torch.Generator, n_rows: int, n_cols: int) -> tor
 
 def _slots_repeated(x: torch.Tensor) -> torch.Tensor:
     y = x.softmax(-1)
-    slots = y.unflatten(1, (-1, 32)).sum(-1)
+    slots = y.reshape(len(y), -1, 32).sum(-1)
     return y / slots[:, torch.arange(32) % slots.shape[1]].sum(-1, keepdim=True)
 
 
