@@ -98,3 +98,7 @@ def test_an_error_line_shows_from_under_its_twin():
     lines = plots.error([1, 2], series, title="", xlabel="").axes[0].lines
     width = {line.get_label(): line.get_linewidth() for line in lines}
     assert width["fp32"] > 2 * width["brcb"] == 2 * width["safe"]
+
+
+def test_a_diff_shows_a_file_that_does_not_parse():
+    assert repr(show.diff(text("f()\n"), text("f(\n"))) == "-f()\n+f("

@@ -147,7 +147,10 @@ def _located(kernel: Any) -> tuple[str, int]:
 
 
 def _without_docstring(text: str, first: int) -> tuple[list[str], int]:
-    module = ast.parse(text if first == 1 else "")  # only a whole file starts with one
+    try:
+        module = ast.parse(text)
+    except SyntaxError:  # an inner function, or a file in the middle of an edit
+        return text.splitlines(), first
     skip = (module.body[0].end_lineno or 0) if ast.get_docstring(module) else 0
     return text.splitlines()[skip:], first + skip
 
