@@ -19,13 +19,21 @@ import platformdirs
 from npulab.ascendc.compile_errors import explained
 from npulab.ascendc.rewriting import Sources
 from npulab.diagnostics.errors import KernelSourceError
+from npulab.isa.chips import A2
 from npulab.tir.cache_folder import can_write
 from npulab.toolchain import ToolchainError
 
 _HERE = Path(__file__).parent
 _INCLUDE, _LINKED = _HERE / "include", _HERE / "linked"
+#: What GetLibApiWorkSpaceSize asks for. An assumption.
+SYSTEM_WORKSPACE = 16 * 2**20
 # The program only records, so it is compiled for the speed of compiling.
-_FLAGS = ("-std=c++17", "-O0", "-w", "-Wno-narrowing", f"-I{_INCLUDE}")
+_FLAGS = (
+    *("-std=c++17", "-O0", "-w", "-Wno-narrowing", f"-I{_INCLUDE}"),
+    f"-DNPULAB_VECTOR_CORES={A2.costs.vector_cores}",
+    f"-DNPULAB_UB_CAPACITY={A2.ub_capacity}",
+    f"-DNPULAB_SYSTEM_WORKSPACE={SYSTEM_WORKSPACE}",
+)
 _MAX_SECONDS = 120
 _MAX_CACHED = 200
 

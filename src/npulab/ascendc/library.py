@@ -4,35 +4,29 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
 from numbers import Integral, Real
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from npulab.ascendc import compiler, rewriting
+from npulab.ascendc import compiler
 from npulab.ascendc.child import Child
 from npulab.ascendc.replay import IsOutput, Replay
-from npulab.ascendc.rewriting import KernelDefinition, SourceFile, Sources
+from npulab.ascendc.rewriting import KernelDefinition, Sources
 from npulab.diagnostics.errors import KernelArgumentError, KernelSourceError, UnsupportedError
 from npulab.ir.dtypes import DTYPES, Array, is_float
 from npulab.ir.program import Buffer
 from npulab.runtime.run import Run
 
-_BEFORE = "#define main learners_main"
-_AFTER = "#undef main\nint main(int argc, char** argv) { return npulab::serve(argc, argv); }\n"
-
-
-def load(path: str | PathLike[str]) -> "Library":
-    """Compile a .cpp or .asc file. The result has one attribute for each `__global__` function."""
-    return Library(rewriting.read(Path(path).expanduser()))
+_HIDE_MAIN = "#define main learners_main"
+_OWN_MAIN = "#undef main\nint main(int argc, char** argv) { return npulab::serve(argc, argv); }\n"
 
 
 class Library:
-    def __init__(self, file: SourceFile, before: str = "", folders: Sequence[Path] = ()) -> None:
-        self._name, self._sources = file.path.name, Sources([file], folders)
-        program = compiler.build(self._sources, f"{_BEFORE}\n{before}", _AFTER)
+    def __init__(self, sources: Sources, before: str = "", after: str = "") -> None:
+        self._name, self._sources = sources.roots[0].path.name, sources
+        program = compiler.build(sources, f"{before}\n{_HIDE_MAIN}", f"{after}\n{_OWN_MAIN}")
         with Child(capture=True) as child:
             child.start(program, [])
             Replay(child, self._sources).begin()
@@ -94,15 +88,17 @@ class Launcher:
     #: The positions of the arguments that it must write in full. By default, those that it writes
     #: and never reads, if they are as long as one that it reads.
     outputs: tuple[int, ...] | None = None
+    #: The positions of those that hold nothing yet.
+    unwritten: tuple[int, ...] = ()
 
     def __call__(self, *args: Any) -> None:
-        self._run(args, record=False)
+        self.run(args, record=False)
 
     def profile(self, *args: Any) -> Run:
         """Launch, and keep the record of what the cores did."""
-        return self._run(args, record=True)
+        return self.run(args, record=True)
 
-    def _run(self, args: Sequence[Any], record: bool) -> Run:
+    def run(self, args: Sequence[Any], record: bool) -> Run:
         function, names = self.function, self.function.definition.parameters
         if len(args) != len(function.types):
             fields = {
@@ -125,7 +121,13 @@ class Launcher:
             if not replay.begin():
                 site = function.definition.site
                 raise KernelSourceError.of("program-ended", site, status=child.status)
-            run = replay.run(self._output_rule(replay, args, placed), record)
+            fresh = {
+                placed.place(args[position])
+                for position in self.unwritten
+                if args[position] is not None
+            }
+            unwritten = [each for each, at in replay.facts.offsets.items() if at in fresh]
+            run = replay.run(self._output_rule(replay, args, placed), unwritten, record)
             replay.finish()
             child.receive()
             results = [placed.fetch(replay.facts.offsets[each]) for each in replay.written]
@@ -134,7 +136,11 @@ class Launcher:
 
     def _output_rule(self, replay: Replay, args: Sequence[Any], placed: "_Placed") -> IsOutput:
         if self.outputs is not None:
-            offsets = {placed.place(args[position]) for position in self.outputs}
+            offsets = {
+                placed.place(args[position])
+                for position in self.outputs
+                if args[position] is not None
+            }
             return lambda tensor, read: replay.facts.offsets[tensor] in offsets
         return lambda tensor, read: tensor in replay.written and mirrors_an_input(tensor, read)
 
@@ -196,9 +202,10 @@ class _Placed:
 
     def place(self, tensor: torch.Tensor) -> int:
         """A tensor that is passed twice is one tensor."""
-        offset = self._offsets.get(tensor.data_ptr())
+        key = tensor.data_ptr() or id(tensor)  # empty tensors have no address
+        offset = self._offsets.get(key)
         if offset is None or self._tensors[offset].nbytes < tensor.nbytes:
-            offset = self._offsets[tensor.data_ptr()] = self._child.allocate(tensor.nbytes)
+            offset = self._offsets[key] = self._child.allocate(tensor.nbytes)
             self._tensors[offset] = tensor
             dtype = str(tensor.dtype).removeprefix("torch.")
             known = dtype in DTYPES

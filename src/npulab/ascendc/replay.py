@@ -5,7 +5,7 @@ If it has to ask for a value, each block runs alone, and the program waits for e
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -62,8 +62,11 @@ class Replay:
             self._outside_a_kernel(message)
         return message is not None
 
-    def run(self, is_output: IsOutput, record: bool = False) -> Run:
+    def run(
+        self, is_output: IsOutput, unwritten: Collection[Buffer] = (), record: bool = False
+    ) -> Run:
         facts, self._is_output = self.facts, is_output
+        self._outputs[:] = [each for each in facts.memory if is_output(each, self.read)]
         self._together = self._messages[-1].kind == Kind.LAUNCH_ENDS
         layout = facts.layout()
         if self._together:
@@ -76,7 +79,7 @@ class Replay:
         sizes: dict[Any, Any] = {tensor: len(raw) for tensor, raw in facts.memory.items()}
         observer = current().on_run
         launch = Launch(
-            program, layout, facts.memory, sizes, self._outputs, record or bool(observer)
+            program, layout, facts.memory, sizes, self._outputs, record or bool(observer), unwritten
         )
         with options(dialect="ascendc"):
             launch.run()

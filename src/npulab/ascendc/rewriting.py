@@ -28,9 +28,14 @@ class KernelDefinition:
     name: str
     parameters: tuple[str, ...]
     site: Site
-    is_template: bool
+    #: Its template parameters, such as "typename T".
+    template: tuple[str, ...]
     #: The position just after its closing brace.
     end: int
+
+    @property
+    def is_template(self) -> bool:
+        return bool(self.template)
 
 
 @dataclass(frozen=True)
@@ -50,8 +55,10 @@ class SourceFile:
             head = re.split(r"[;{}]", code[: match.start(1)])[-1]
             names = tuple(re.findall(r"(\w+)\s*(?:=[^,]*)?(?:,|$)", match[2].strip()))
             site = self.site(code.count("\n", 0, match.start(1)) + 1, match[1])
+            listed = re.search(r"\btemplate\s*<(.*)>", head, re.DOTALL)
+            template = tuple(each.strip() for each in listed[1].split(",")) if listed else ()
             end = _closing_brace(code, match.end())
-            found.append(KernelDefinition(match[1], names, site, "template" in head, end))
+            found.append(KernelDefinition(match[1], names, site, template, end))
         return found
 
     def site(self, line: int, function: str) -> Site:

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "npulab/copies.h"
+#include "npulab/kernel_tiling.h"
 #include "npulab/pipe.h"
 #include "npulab/reductions.h"
 #include "npulab/system.h"

@@ -125,7 +125,7 @@ uint64_t send_and_wait(Message kind) {
     return answer;
 }
 
-void limit_time(int64_t seconds) {
+void set_timer(int64_t seconds) {
     itimerval limit{{0, 0}, {seconds, 0}};
     setitimer(ITIMER_VIRTUAL, &limit, nullptr);
 }
@@ -151,6 +151,8 @@ __attribute__((constructor(101))) void catch_signals() {
 }
 
 }  // namespace
+
+void limit_time() { set_timer(MAX_SECONDS); }
 
 void begin(const char* name, Site at) {
     if (++n_calls == MAX_CALLS) refuse("TooLong", at, "calls", MAX_CALLS);
@@ -184,7 +186,7 @@ void text(const char* literal) {
 uint64_t ask() {
     if (++n_questions == MAX_QUESTIONS) refuse("TooLong", last_site, "questions", MAX_QUESTIONS);
     // Asking takes time of its own, which must not count as the kernel's.
-    if (n_questions % 1000 == 0) limit_time(MAX_SECONDS);
+    if (n_questions % 1000 == 0) limit_time();
     return send_and_wait(BLOCK_ASKS);
 }
 
@@ -262,9 +264,9 @@ void run_blocks(const char* name, Site at, int64_t blocks, void (*body)(void*), 
     for (int64_t index = 0; index < blocks * launch.vector_cores_a_block; ++index) {
         core = Core{index};
         n_calls = n_questions = 0;
-        limit_time(MAX_SECONDS);
+        limit_time();
         body(context);
-        limit_time(0);
+        set_timer(0);
         if (launch_told) tell_facts();
         send_records(BLOCK_ENDS);
     }

@@ -6,7 +6,6 @@
 namespace npulab {
 
 constexpr uint32_t BLOCK_BYTES = 32, UB_BYTES = 192 * 1024;
-constexpr int VECTOR_CORES = 48, CUBE_CORES = 24;
 
 constexpr uint64_t whole_blocks(uint64_t bytes) {
     return (bytes + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
@@ -37,7 +36,6 @@ struct Launch {
     bool running = false;
     int64_t blocks = 0;
     int vector_cores_a_block = 1;
-    uint64_t tiling_key = 0;
 };
 extern Launch launch;
 
@@ -77,6 +75,9 @@ void* adopt(uint64_t offset, uint64_t bytes);
 // -1 for memory that is not the device's.
 int allocation_of(const void* pointer);
 Allocation& allocation(int number);
+
+// From now on, the program is stopped if it computes for too long.
+void limit_time();
 
 // Runs `body` once for each vector core. `pointers` has the kernel's arguments that are pointers.
 void run_blocks(const char* name, Site at, int64_t blocks, void (*body)(void*), void* context,

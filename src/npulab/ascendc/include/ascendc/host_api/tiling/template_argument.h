@@ -1,0 +1,3 @@
+#pragma once
+
+#include "npulab/template_keys.h"

@@ -1,0 +1,56 @@
+"""An operator project's folder: which of its files are one operator's host code and kernel."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from npulab.ascendc import rewriting
+from npulab.ascendc.rewriting import KernelDefinition, SourceFile, Sources
+from npulab.diagnostics.errors import KernelSourceError
+
+_ADDED = re.compile(r"\bOP_ADD\s*\(\s*(\w+)")
+_MENTIONED = re.compile(r"\b(?:OP_ADD|IMPL_OP\w*)\s*\(\s*(\w+)")
+
+
+@dataclass(frozen=True)
+class Project:
+    name: str
+    host: Sources
+    kernel: Sources
+    definition: KernelDefinition
+
+
+def read(folder: Path, name: str | None = None) -> Project:
+    """`name` chooses among several operators."""
+    host, kernel = (folder.resolve() / part for part in ("op_host", "op_kernel"))
+    if not (host.is_dir() and kernel.is_dir()):
+        raise KernelSourceError.of("not-a-project", folder=str(folder))
+    hosts, kernels = _files(host), _files(kernel)
+    names = sorted({each for file in hosts for each in _ADDED.findall(file.code)})
+    if not names:
+        raise KernelSourceError.of("no-operator", folder=str(folder))
+    name = name or (names[0] if len(names) == 1 else None)
+    if name not in names:
+        raise KernelSourceError.of("choose-operator", folder=str(folder), known=", ".join(names))
+    own = [file for file in hosts if set(_MENTIONED.findall(file.code)) <= {name}]
+    entries = [(file, each) for file in kernels for each in file.kernels]
+    # The vendor's build looks for the operator's name in lower case, with "_" between its words.
+    named = [pair for pair in entries if pair[1].name.replace("_", "").lower() == name.lower()]
+    if not named and (len(entries) != 1 or len(names) > 1):
+        wanted = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
+        raise KernelSourceError.of("no-operator-kernel", name=name, wanted=wanted)
+    file, definition = (named or entries)[0]
+    folders = (kernel, host, folder.resolve())
+    return Project(name, Sources(own, folders[::-1]), Sources([file], folders), definition)
+
+
+def _files(folder: Path) -> list[SourceFile]:
+    paths = (path for path in sorted(folder.rglob("*")) if path.suffix in (".cpp", ".cc", ".asc"))
+    return [
+        rewriting.read(path)
+        for path in paths
+        if not any(
+            part.startswith((".", "build", "op_api"))
+            for part in path.relative_to(folder).parts[:-1]
+        )
+    ]
