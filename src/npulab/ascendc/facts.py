@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from npulab.ascendc.child import Child
 from npulab.ascendc.records import Call, Reader, split
@@ -56,7 +57,11 @@ class Facts:
     def learn(self, records: bytes) -> None:
         for record in split(records):
             call = self.reader.call(record, iter(()))
-            learn = {"Launch": self._launch, "Tensor": self._tensor, "Buffer": self._buffer}
+            learn: dict[str, Any] = {
+                "Launch": self._launch,
+                "Tensor": self._tensor,
+                "Buffer": self._buffer,
+            }
             learn[call.name](call, *call.operands)
 
     def layout(self, core: int | None = None) -> Layout:

@@ -161,8 +161,9 @@ class Launcher:
         if kind in DTYPES:
             return _number(name, DTYPES[kind], arg, self.function).tobytes().hex()
         size = np.dtype(kind).itemsize
+        held: Any = arg.numpy() if isinstance(arg, torch.Tensor) else arg
         try:
-            data = memoryview(arg.numpy() if isinstance(arg, torch.Tensor) else arg).tobytes()
+            data = memoryview(held).tobytes()
         except TypeError:
             data = b""
         if len(data) != size:

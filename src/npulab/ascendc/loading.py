@@ -13,8 +13,8 @@ from npulab.ascendc.rewriting import Sources
 def load(path: str | PathLike[str], name: str | None = None) -> Any:
     """Compile Ascend C, as its files are now.
 
-    A .cpp or .asc file gives a `Library`, with one attribute for each `__global__` function. A folder
-    with op_host/ and op_kernel/ gives an `Operator`; `name` chooses one, if it defines several.
+    A .cpp or .asc file gives a `Library`, with one attribute for each `__global__` function.
+    A folder with op_host/ and op_kernel/ gives an `Operator`; `name` chooses among several.
     """
     path = Path(path).expanduser()
     if path.is_dir():

@@ -34,7 +34,7 @@ _Tensors = Sequence[torch.Tensor | None]
 class Operator:
     """Call it with the inputs in the OpDef's order, and the attributes by keyword.
 
-    `out` is a tensor, or one for each output. Without it, the project's InferShape gives their shapes.
+    `out` is a tensor, or one for each output. Without it, InferShape gives their shapes.
     """
 
     def __init__(self, project: Project) -> None:

@@ -9,7 +9,7 @@ from npulab.ascendc.rewriting import KernelDefinition, SourceFile, Sources
 from npulab.diagnostics.errors import KernelSourceError
 
 _ADDED = re.compile(r"\bOP_ADD\s*\(\s*(\w+)")
-_MENTIONED = re.compile(r"\b(?:OP_ADD|IMPL_OP\w*)\s*\(\s*(\w+)")
+_MENTIONED = re.compile(r"\b(?:OP_ADD|(?:DEVICE_)?IMPL_OP\w*)\s*\(\s*(\w+)")
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def read(folder: Path, name: str | None = None) -> Project:
     names = sorted({each for file in hosts for each in _ADDED.findall(file.code)})
     if not names:
         raise KernelSourceError.of("no-operator", folder=str(folder))
-    name = name or (names[0] if len(names) == 1 else None)
+    name = name or (names[0] if len(names) == 1 else "")
     if name not in names:
         raise KernelSourceError.of("choose-operator", folder=str(folder), known=", ".join(names))
     own = [file for file in hosts if set(_MENTIONED.findall(file.code)) <= {name}]

@@ -50,8 +50,8 @@ class KernelError(Exception):
     def __str__(self) -> str:
         lines = [self.summary]
         for site in self.sites:
-            lines += [f"  {Text('in-function', function=site.function, place=site)}"]
-            lines += [f"      {site.text}"]
+            code = "in-function" if site.function else "in-file"
+            lines += [f"  {Text(code, function=site.function, place=site)}", f"      {site.text}"]
         paragraphs = self.details.splitlines()
         paragraphs += [str(Text("next-step", step=self.next_step))] if self.next_step else []
         paragraphs += [str(Text("report-code", code=self.code))] if self.code else []

@@ -29,7 +29,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="write an HTML page with each kernel's UB map, timeline and faults",
     )
-    parser.add_argument("script", type=Path, metavar="SCRIPT", help="a Python file")
+    parser.add_argument(
+        "-D",
+        dest="defines",
+        action="append",
+        default=[],
+        metavar="NAME[=VALUE]",
+        help="define a macro for an Ascend C program",
+    )
+    parser.add_argument(
+        "script",
+        type=Path,
+        metavar="SCRIPT",
+        help="a Python file, or a .asc or .cpp file with a main()",
+    )
     parser.add_argument(
         "args", nargs=argparse.REMAINDER, metavar="ARGS", help="passed on to the script"
     )
@@ -37,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if not args.script.is_file():
-        print(f"There is no file {args.script}. Give the path of a Python script.", file=sys.stderr)
+        print(f"There is no file {args.script}. Give the path of a script.", file=sys.stderr)
         return 2
     # The script may change the working directory.
     page = args.report and args.report.absolute()
@@ -50,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
             return _run_with_report(args, page)
         from softmax_course.running.runner import run_script
 
-        return run_script(args.script, args.args, args.faults).status
+        return run_script(args.script, args.args, args.faults, defines=args.defines).status
     finally:
         for option in misplaced:
             note = (
@@ -81,6 +94,7 @@ def _run_with_report(args: argparse.Namespace, page: Path) -> int:
             report.add_run,
             on_print=report.add_printed,
             on_end=finish,
+            defines=args.defines,
         ).status
 
 

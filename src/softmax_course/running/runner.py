@@ -19,12 +19,15 @@ import npulab
 from npulab import KernelError, source
 from npulab.diagnostics.places import Site
 from npulab.runtime.run import Run
+from npulab.toolchain import ToolchainError
 from softmax_course.running import imports
 from softmax_course.running.ownership import COURSE_PACKAGES, is_learners, package_of
 from softmax_course.running.replacing import replaced
 from softmax_course.running.stand_ins import device
 from softmax_course.running.stand_ins.profiler import Profiler
 from softmax_course.running.transcript import overheard
+
+ASCEND_C_SUFFIXES = (".asc", ".cpp", ".cc", ".cxx")
 
 
 @dataclass
@@ -49,10 +52,12 @@ def run_script(
     *,
     on_print: Callable[[str], None] | None = None,
     on_end: Callable[[Outcome], None] | None = None,
+    defines: Sequence[str] = (),
 ) -> Outcome:
     """Run it in this process, print what went wrong, and leave torch and `sys` as they were.
 
     `on_print` hears all that the script prints. `on_end` gets the outcome even after Ctrl-C.
+    An Ascend C program is compiled with `defines`, and runs in a process of its own.
     """
     outcome, ending = Outcome(), None
     noted: dict[object, KernelError] = {}
@@ -72,13 +77,15 @@ def run_script(
         overheard(on_print) if on_print else nullcontext(),
     ):
         try:
+            if script.suffix.lower() in ASCEND_C_SUFFIXES:
+                sys.exit(_run_ascend_c(script, args, defines, outcome))
             text = source.read(script)
             source.execute(text, source.register_in_place(text, script), main)
         except (Exception, SystemExit, KeyboardInterrupt) as error:
             ending = error
     sys.stdout.flush()
 
-    outcome.errors = [error for error in noted.values() if _learners_line(error)]
+    outcome.errors += [error for error in noted.values() if _learners_line(error)]
     for found in outcome.errors:
         found.sites = found.sites or _learners_line(found)
         print(found.report, file=sys.stderr)
@@ -97,6 +104,21 @@ def run_script(
     if isinstance(ending, KeyboardInterrupt):
         raise ending
     return outcome
+
+
+def _run_ascend_c(
+    program: Path, args: Sequence[str], defines: Sequence[str], outcome: Outcome
+) -> int | str:
+    from npulab.ascendc.program import run_program
+
+    try:
+        status = run_program(program, args, defines)
+    except KernelError as error:
+        outcome.errors.append(error)
+        return 1
+    except (ToolchainError, ValueError) as error:  # no compiler, or no text file
+        return f"Cannot run {program.name}: {error}"
+    return status if status >= 0 else 128 - status  # as a shell reports a signal
 
 
 @contextmanager

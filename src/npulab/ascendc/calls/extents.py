@@ -1,7 +1,8 @@
 """From a vector call's count, or its mask, repeats and strides, to its operands' bytes."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -19,7 +20,8 @@ _FIRST, _BITS, _COUNTER = range(3)
 Extent: TypeAlias = int | tuple[tuple[int, int, int], int, Any]
 
 
-class Repeats(NamedTuple):
+@dataclass(frozen=True)
+class Repeats:
     """Consecutive repeats in which the same lanes take part."""
 
     first: int

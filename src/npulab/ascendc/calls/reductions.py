@@ -70,8 +70,9 @@ def _block_reduce(issuer: Issuer, kind: str, out: Tensor, source: Tensor, extent
         out_stride * BLOCKS_PER_REPEAT,
         (repeat_stride * lanes, block_stride * lanes, 1),
     )
-    for first, count, active in repeats_of(issuer, extent, source.itemsize):
-        full, rest = divmod(len(active), lanes)
+    for repeats in repeats_of(issuer, extent, source.itemsize):
+        first, count = repeats.first, repeats.count
+        full, rest = divmod(len(repeats.lanes), lanes)
         for block, blocks, width in ((0, full, lanes), (full, int(rest > 0), rest)):
             results = out.skipping(first * pitch + block).view((count, blocks, 1), (pitch, 1, 1))
             values = source.skipping(first * strides[0] + block * strides[1])

@@ -38,10 +38,11 @@ struct TilingData {
     size_t GetCapacity() const { return sizeof bytes; }
     size_t GetDataSize() const { return size; }
     void SetDataSize(size_t count) { size = count; }
-    template <class T> ge::graphStatus Append(const T& value) {
-        if (size + sizeof value > sizeof bytes) return ge::GRAPH_FAILED;
-        std::memcpy(bytes + size, &value, sizeof value);
-        size += sizeof value;
+    template <class T> ge::graphStatus Append(const T& value) { return Append(&value, 1); }
+    template <class T> ge::graphStatus Append(const T* values, size_t count) {
+        if (size + count * sizeof(T) > sizeof bytes) return ge::GRAPH_FAILED;
+        std::memcpy(bytes + size, values, count * sizeof(T));
+        size += count * sizeof(T);
         return ge::GRAPH_SUCCESS;
     }
 

@@ -33,6 +33,7 @@ inline HostFunctions host_functions;
 #define NPULAB_IMPLEMENT(op) static auto& NPULAB_NUMBERED(npulab_##op, __COUNTER__) = ::npulab::host_functions
 #define IMPL_OP(op) NPULAB_IMPLEMENT(op)
 #define IMPL_OP_OPTILING(op) NPULAB_IMPLEMENT(op)
+#define DEVICE_IMPL_OP_OPTILING(op) NPULAB_IMPLEMENT(op)
 #define IMPL_OP_INFERSHAPE(op) NPULAB_IMPLEMENT(op)
 #define OP_ADD(Class, ...) static Class npulab_definition_of_##Class(#Class)
 // A setting that changes nothing on the virtual core.

@@ -1,0 +1,3 @@
+#pragma once
+
+#include "npulab/operator_definition.h"
