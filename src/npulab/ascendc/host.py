@@ -52,6 +52,7 @@ class Field(NamedTuple):
     type: str
     dtype: str
     length: int
+    itemsize: int
 
 
 class Described(NamedTuple):
@@ -121,14 +122,16 @@ class Host:
 
     def _layout(self, name: str) -> np.dtype[Any]:
         fields = [
-            (
-                each.name,
-                each.dtype or self._layout(each.type),
-                (each.length,) if each.length else (),
-            )
+            (each.name, self._dtype(each), (each.length,) if each.length else ())
             for each in self.classes.get(name, ())
         ]
         return np.dtype(fields, align=True)
+
+    def _dtype(self, field: Field) -> np.dtype[Any]:
+        """A struct of the library's, such as SoftMaxTiling, is shown as its 32-bit words."""
+        if field.type in self.classes:
+            return self._layout(field.type)
+        return np.dtype(field.dtype or (np.uint32, (field.itemsize // 4,)))
 
     def _declare(self, call: Call) -> None:
         name, *values = call.operands

@@ -4,6 +4,7 @@
 
 #include "npulab/copies.h"
 #include "npulab/kernel_tiling.h"
+#include "npulab/library.h"
 #include "npulab/pipe.h"
 #include "npulab/reductions.h"
 #include "npulab/system.h"

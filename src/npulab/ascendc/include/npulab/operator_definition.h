@@ -3,6 +3,7 @@
 
 #include "../log/log.h"
 #include "contexts.h"
+#include "library_tiling.h"
 #include "tiling_data.h"
 
 namespace npulab {

@@ -75,6 +75,23 @@ private:
     int64_t dims[kMaxDimNum] = {};
 };
 
+}  // namespace gert
+
+namespace ge {
+
+struct Shape : gert::Shape {
+    Shape() = default;
+    Shape(const std::vector<int64_t>& lengths) {
+        for (int64_t length : lengths) AppendDim(length);
+    }
+    Shape(std::initializer_list<int64_t> lengths) : gert::Shape(lengths) {}
+    std::vector<int64_t> GetDims() const { return {&(*this)[0], &(*this)[0] + GetDimNum()}; }
+};
+
+}  // namespace ge
+
+namespace gert {
+
 // Tensors are always in ND format here, so the two shapes are one.
 struct StorageShape {
     const Shape& GetOriginShape() const { return shape; }

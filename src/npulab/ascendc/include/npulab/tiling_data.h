@@ -21,7 +21,7 @@ template <class... Operands> bool declare(const char* name, Site at, const Opera
         }
 #define NPULAB_FIELD(type, name, count) \
     static inline const bool npulab_##name = ::npulab::declare( \
-        "Field", ::npulab::here(), npulab_name, #name, #type, ::npulab::dtype<type> ? ::npulab::dtype<type> : "", count);
+        "Field", ::npulab::here(), npulab_name, #name, #type, ::npulab::dtype<type> ? ::npulab::dtype<type> : "", count, sizeof(type));
 #define TILING_DATA_FIELD_DEF(type, name) \
     NPULAB_FIELD(type, name, 0) \
     void set_##name(type value) { name##_ = value; } \
