@@ -49,7 +49,9 @@ def test_it_holds_every_lesson_and_exercise_and_solutions_on_request(mine):
         assert originals == {path.name: path.read_bytes() for path in (mine / folder).glob(pattern)}
     assert not (mine / "solutions").exists()
     assert start(mine, "--solutions") == 0
-    assert {path.stem for path in (mine / "solutions").iterdir()} == set(tasks())
+    assert {path.name for path in (mine / "solutions").iterdir()} == {
+        file for task in tasks().values() for file in task.files
+    }
 
 
 def test_every_link_in_the_lessons_and_docs_leads_somewhere(mine):

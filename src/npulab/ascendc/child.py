@@ -21,8 +21,8 @@ import numpy as np
 from npulab.ir.dtypes import Array
 
 #: Tensors lie this far apart, so that a pointer past the end of one is still known by it.
-SPACING = 1 << 24
-#: Room for what the program allocates. Only the pages that it touches take memory.
+SPACING = 1 << 21
+#: Room for a program that allocates for itself. Only the pages that it touches take memory.
 _ADDRESS_SPACE = 1 << 37
 _HEAD = struct.Struct("3q")
 
@@ -46,7 +46,11 @@ class Message(NamedTuple):
 class Child:
     """Global memory is one mapping that both processes share."""
 
-    def __init__(self, capture: bool = False) -> None:
+    def __init__(self, tensors: Sequence[int] | None, capture: bool = False) -> None:
+        """`tensors` has the bytes of all that we may allocate; None leaves that to the program."""
+        self._room = (
+            _ADDRESS_SPACE if tensors is None else sum(n + 2 * SPACING for n in (*tensors, 0))
+        )
         #: The program's literals, by number.
         self.texts: list[str] = []
         #: With `capture`, what it has printed; otherwise that goes to our own output.
@@ -54,8 +58,8 @@ class Child:
         self._capture, self._used = capture, 0
         self._stack = ExitStack()
         self._file = self._closing(os.memfd_create("global memory"))
-        os.ftruncate(self._file, _ADDRESS_SPACE)
-        self.memory = np.frombuffer(mmap.mmap(self._file, _ADDRESS_SPACE), np.uint8)
+        os.ftruncate(self._file, self._room)
+        self.memory = np.frombuffer(mmap.mmap(self._file, self._room), np.uint8)
 
     def allocate(self, n_bytes: int) -> int:
         """The offset of a tensor that is put there before the program starts."""
@@ -68,7 +72,7 @@ class Child:
         self._closing(self._messages)
         self._closing(self._answers)
         files = (theirs, answers, self._file)
-        channel = " ".join(map(str, (*files, _ADDRESS_SPACE, self._used)))
+        channel = " ".join(map(str, (*files, self._room, self._used)))
         try:
             self._process = subprocess.Popen(
                 [program, *arguments],

@@ -34,7 +34,8 @@ _FLAGS = (
     f"-DNPULAB_UB_CAPACITY={A2.ub_capacity}",
     f"-DNPULAB_SYSTEM_WORKSPACE={SYSTEM_WORKSPACE}",
 )
-_MAX_SECONDS = 120
+#: Generous, since zig builds its C++ library on first use.
+_MAX_SECONDS = 600
 _MAX_CACHED = 200
 
 
@@ -78,6 +79,11 @@ def build(sources: Sources, before: str = "", after: str = "") -> Path:
     return _cached(f"program-{key}", make)
 
 
+def warm_up() -> None:
+    """Build now what every program shares. It raises `ToolchainError` if there is no compiler."""
+    build(Sources([]), after="int main() {}")
+
+
 def _linked_code(compiler: list[str]) -> Path:
     """The part of every program that is ours."""
 
@@ -98,7 +104,7 @@ def _run(compiler: Sequence[str], sources: Sources, *arguments: str | Path) -> N
             capture_output=True,
             encoding="utf-8",
             errors="replace",
-            env={**os.environ, "LC_ALL": "C"},
+            env={**os.environ, "LC_ALL": "C", "ZIG_GLOBAL_CACHE_DIR": str(_cache_folder() / "zig")},
             timeout=_MAX_SECONDS,
         )
     except subprocess.TimeoutExpired:
@@ -137,6 +143,7 @@ def _last_used(entry: os.DirEntry[str]) -> float:
         return 0
 
 
+@cache
 def _cache_folder() -> Path:
     usual = platformdirs.user_cache_path("softmax-course") / "ascendc"
     return usual if can_write(str(usual)) else Path(_temporary_cache().name)

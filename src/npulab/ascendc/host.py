@@ -158,9 +158,21 @@ class Host:
             case setting:
                 self._latest.settings.add(setting)
 
-    def _run(self, task: str = "", *request: Any) -> list[Call]:
-        with Child() as child:
-            words = [task, self._name, *map(str, _words(child, *request))] if task else []
+    def _run(
+        self,
+        task: str = "",
+        inputs: Sequence[Described] = (),
+        outputs: Sequence[Described] = (),
+        attributes: Sequence[Array] = (),
+    ) -> list[Call]:
+        tensors = [*inputs, *outputs]
+        arrays = [*(each.values for each in tensors if each.values is not None), *attributes]
+        with Child([each.nbytes for each in arrays]) as child:
+            words = (
+                [task, self._name, *map(str, _words(child, inputs, outputs, attributes))]
+                if task
+                else []
+            )
             child.start(self._program, words)
             message, reader = child.receive(), Reader(child.texts, self._sources)
             if message is None:

@@ -27,7 +27,7 @@ class Library:
     def __init__(self, sources: Sources, before: str = "", after: str = "") -> None:
         self._name, self._sources = sources.roots[0].path.name, sources
         program = compiler.build(sources, f"{before}\n{_HIDE_MAIN}", f"{after}\n{_OWN_MAIN}")
-        with Child(capture=True) as child:
+        with Child([], capture=True) as child:
             child.start(program, [])
             Replay(child, self._sources).begin()
         rows = (line.split() for line in child.printed.splitlines() if line.startswith("kernel "))
@@ -110,7 +110,7 @@ class Launcher:
                 "ascendc-argument-count", function.definition.site, **fields
             )
         names += ("?",) * len(args)
-        with Child() as child:
+        with Child([arg.nbytes for arg in args if isinstance(arg, torch.Tensor)]) as child:
             placed = _Placed(child)
             words = [
                 self._word(name, kind, arg, placed)

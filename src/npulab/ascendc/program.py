@@ -23,7 +23,7 @@ def run_program(
     sources = Sources([rewriting.read(Path(path).expanduser())])
     pairs = (each.split("=", 1) if "=" in each else (each, "1") for each in defines)
     program = compiler.build(sources, "".join(f"#define {name} {value}\n" for name, value in pairs))
-    with Child() as child:
+    with Child(None) as child:
         child.start(program, args)
         while (replay := Replay(child, sources)).begin():
             _launch(replay)

@@ -1,6 +1,7 @@
 """An operator project's folder: which of its files are one operator's host code and kernel."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,7 +26,19 @@ def read(folder: Path, name: str | None = None) -> Project:
     host, kernel = (folder.resolve() / part for part in ("op_host", "op_kernel"))
     if not (host.is_dir() and kernel.is_dir()):
         raise KernelSourceError.of("not-a-project", folder=str(folder))
-    hosts, kernels = _files(host), _files(kernel)
+    folders = (folder.resolve(), host, kernel)
+    return of_files(_files(host), _files(kernel), name, folders)
+
+
+def of_files(
+    hosts: Sequence[SourceFile],
+    kernels: Sequence[SourceFile],
+    name: str | None = None,
+    folders: Sequence[Path] = (),
+    headers: Sequence[SourceFile] = (),
+) -> Project:
+    """`folders` are searched for includes; the first is the project's own."""
+    folder = folders[0] if folders else "."
     names = sorted({each for file in hosts for each in _ADDED.findall(file.code)})
     if not names:
         raise KernelSourceError.of("no-operator", folder=str(folder))
@@ -40,8 +53,9 @@ def read(folder: Path, name: str | None = None) -> Project:
         wanted = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
         raise KernelSourceError.of("no-operator-kernel", name=name, wanted=wanted)
     file, definition = (named or entries)[0]
-    folders = (kernel, host, folder.resolve())
-    return Project(name, Sources(own, folders[::-1]), Sources([file], folders), definition)
+    return Project(
+        name, Sources(own, folders, headers), Sources([file], folders[::-1], headers), definition
+    )
 
 
 def _files(folder: Path) -> list[SourceFile]:

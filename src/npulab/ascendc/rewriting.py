@@ -83,12 +83,20 @@ class SourceFile:
 
 
 class Sources:
-    """Some files, and those that they include from beside them or from `folders`."""
+    """Some files, and those that they include from beside them or from `folders`.
 
-    def __init__(self, files: Iterable[SourceFile], folders: Sequence[Path] = ()) -> None:
+    `headers` may be included too, and need not be on disk.
+    """
+
+    def __init__(
+        self,
+        files: Iterable[SourceFile],
+        folders: Sequence[Path] = (),
+        headers: Iterable[SourceFile] = (),
+    ) -> None:
         self.roots, self.folders = list(files), folders
-        self.files = {each.path: each for each in self.roots}
-        waiting = self.roots.copy()
+        self.files = {each.path: each for each in (*self.roots, *headers)}
+        waiting = list(self.files.values())
         for file in waiting:
             for name in _INCLUDE.findall(file.text):
                 places = ((each / name).resolve() for each in (file.path.parent, *folders))

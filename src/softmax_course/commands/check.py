@@ -56,7 +56,7 @@ def _paths(word: str) -> Iterator[Path]:
         # An exercise's own command, pasted into a terminal that stands elsewhere in the course.
         path = _folder() / path.name
     if path.is_dir():
-        found = sorted(file for file in path.glob("[!.]*.py") if identify(file))
+        found = sorted(filter(_is_exercise, path.glob("[!.]*")))
         if not found:
             raise FileNotFoundError(f"No file in {word} is named after an exercise.")
         yield from found
@@ -65,6 +65,11 @@ def _paths(word: str) -> Iterator[Path]:
     else:
         chosen = select(word)
         yield from (_folder() / task.file for task in chosen)
+
+
+def _is_exercise(file: Path) -> bool:
+    task = identify(file)
+    return task is not None and task.is_main_file(file) and file.suffix.lower() != ".txt"
 
 
 def _folder() -> Path:

@@ -164,6 +164,19 @@ def compiler() -> Finding:
         return Finding("note", "the cpu kernel, in lesson 10, cannot be compiled", str(error))
 
 
+def ascend_c() -> Finding:
+    from npulab.ascendc import compiler
+    from npulab.toolchain import ToolchainError
+
+    try:
+        command = compiler.find_compiler()
+        compiler.warm_up()
+    except ToolchainError as error:
+        return Finding("note", "Ascend C, in lessons 11 and 12, cannot be compiled", str(error))
+    name = "the ziglang package" if "ziglang" in command else command[0]
+    return Finding("ok", f"Ascend C is compiled by {name}")
+
+
 def _try_kernel(name: str, how: str) -> Finding:
     import torch
 
@@ -205,5 +218,6 @@ PROBES = {
     "tilelang": Probe(tilelang_imports),
     "kernel": Probe(virtual_core, needs="tilelang"),
     "compiler": Probe(compiler, needs="kernel"),
+    "ascend_c": Probe(ascend_c, needs="torch"),
     "torch_npu": Probe(torch_npu, needs="torch"),
 }

@@ -26,6 +26,8 @@ class Task:
     starter: str
     #: Those of its earlier versions, which a learner may still have.
     earlier_starters: tuple[str, ...] = ()
+    #: For Ascend C: how each of its files' names ends, the main one first.
+    endings: tuple[str, ...] = ()
 
     @property
     def lesson(self) -> str:
@@ -33,7 +35,24 @@ class Task:
 
     @property
     def file(self) -> str:
-        return f"{self.name}.py"
+        return self.files[0]
+
+    @property
+    def files(self) -> list[str]:
+        return [self.name + ending for ending in self.endings or (".py",)]
+
+    def is_main_file(self, path: Path) -> bool:
+        """For a file that is named after this task. Notepad and some upload forms add .txt."""
+        if len(self.endings) > 1 and not is_part(path, self.endings[0]):
+            return False
+        return path.suffix.lower() in (
+            (".cpp", ".asc", ".txt") if self.endings else (".py", ".txt")
+        )
+
+
+def is_part(path: Path, ending: str) -> bool:
+    """Whether it is the file of a task whose name should end like "_host.cpp"."""
+    return Path(ending).stem.lstrip("_") in path.name.lower()
 
 
 class UnknownExerciseError(ValueError):

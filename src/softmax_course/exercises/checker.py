@@ -16,7 +16,7 @@ from typing import Any
 from npulab import source
 from npulab.diagnostics.errors import KernelError
 from npulab.diagnostics.places import Site
-from softmax_course.exercises import guard
+from softmax_course.exercises import ascend_c, guard
 from softmax_course.exercises.catalog import Task, identify, unknown
 from softmax_course.exercises.result import Rejected, Result
 from softmax_course.exercises.source import BLANK, read
@@ -36,13 +36,16 @@ def check_file(path: str | Path, *, force: bool = False) -> Result:
         advice = "An exercise is known by its file's name, so keep that as it was handed out."
         return Result(path.name, "failed", unknown(path.name), advice)
     try:
+        if task.endings:
+            return _check_ascend_c(task, ascend_c.texts_of(task, path), force)
         text = read(path)
         if not text.strip():
             return Result(task.name, "unsolved", "The file is empty.")
         if source.fingerprint(text) in (task.starter, *task.earlier_starters) and not force:
             return Result(task.name, "unsolved")
-    except FileNotFoundError:
-        return Result(task.name, "missing", f"There is no file {path.name}.")
+    except FileNotFoundError as error:
+        name = Path(error.filename).name if path.exists() else path.name
+        return Result(task.name, "missing", f"There is no file {name}.")
     except SyntaxError as error:
         return _syntax_error(task, error)
     except (OSError, ValueError, RecursionError, MemoryError) as error:
@@ -62,10 +65,26 @@ def check_file(path: str | Path, *, force: bool = False) -> Result:
             sys.modules.pop(_MODULE, None)
 
 
+def _check_ascend_c(task: Task, texts: dict[str, str], force: bool) -> Result:
+    if not "".join(texts.values()).strip():
+        return Result(task.name, "unsolved", "The file is empty.")
+    if ascend_c.fingerprint(texts) in (task.starter, *task.earlier_starters) and not force:
+        return Result(task.name, "unsolved")
+    if left := ascend_c.blank_left(texts):
+        advice = "Replace the `#error` line with your code."
+        return Result(task.name, "unsolved", f"A blank is left: {left}", advice)
+    with _ONE_AT_A_TIME:
+        return _judge(task, lambda: Submission({"compiled": ascend_c.compiled(texts)}), "", None)
+
+
 def check_functions(task: Task, *functions: Callable[..., Any]) -> Result:
     """Check functions that are defined already. Any that the exercise still needs is looked for
     beside the first; one with another name than the exercise's stands for its main function.
     """
+    if task.endings:
+        raise TypeError(
+            f"{task.name} is checked from its file: save {task.file}, and pass no function."
+        )
     first, needed = inspect.unwrap(functions[0]), _checks()[task.name].functions
     names = dict(getattr(first, "__globals__", {}))
     for function in functions:

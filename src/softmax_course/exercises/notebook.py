@@ -5,11 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from npulab import source
-from softmax_course.exercises import progress
+from softmax_course.exercises import ascend_c, progress
 from softmax_course.exercises.catalog import Task, exercise_folder, select, tasks
 from softmax_course.exercises.checker import check_file, check_functions
 from softmax_course.exercises.result import Result
@@ -30,7 +29,9 @@ class Sheet:
         return "\n".join(map(self._task_html, self.tasks))
 
     def _task_html(self, task: Task) -> str:
-        link = f'<a href="{escape((self.folder / task.file).as_posix())}">{task.file}</a>'
+        link = ", ".join(
+            f'<a href="{escape((self.folder / file).as_posix())}">{file}</a>' for file in task.files
+        )
         hints = ""
         # Each hint lies inside the one before it.
         for number, hint in reversed(list(enumerate(task.hints, 1))):
@@ -90,10 +91,15 @@ def check(
     return Report([check_functions(_one(which), *functions)], from_files=False)
 
 
-def load(name: str) -> ModuleType:
-    """An exercise's file as it is now, to experiment with: `load("08_tail").build(...)`."""
+def load(name: str) -> Any:
+    """An exercise's file as it is now, to experiment with: `load("08_tail").build(...)`.
+
+    An Ascend C exercise gives its library, or its operator.
+    """
     task = _one(name)
     path = _path(task)
+    if task.endings:
+        return ascend_c.compiled(ascend_c.texts_of(task, path))
     return source.load(read(path), path, f"exercise_{task.name}")
 
 

@@ -17,7 +17,7 @@ MAX_COPIES = 5
 MAX_FILES = 10_000
 _CLUTTER = {"__MACOSX", "__pycache__", "node_modules", "site-packages", "Thumbs.db", "desktop.ini"}
 _ARCHIVES = (".zip", ".rar", ".7z", ".tar", ".gz", ".tgz", ".xz", ".bz2")
-_SOLUTION_MARK = "# BEGIN SOLUTION"
+_SOLUTION_MARK = " BEGIN SOLUTION"
 
 
 @dataclass
@@ -108,9 +108,9 @@ def _collect_one(folder: Path, wanted: Sequence[Task]) -> Learner:
     files = list(islice(files_under(folder, unread), MAX_FILES))
     versions: dict[str, dict[object, Path]] = {task.name: {} for task in wanted}
     marked, ours = [], set()
-    for path in sorted(filter(_is_python, files), key=lambda p: (len(p.name), len(p.parts))):
+    for path in sorted(files, key=lambda p: (len(p.name), len(p.parts))):
         task = identify(readable(path.name))
-        if task is None or task.name not in versions:
+        if task is None or task.name not in versions or not task.is_main_file(path):
             continue
         try:
             text = source.read(path)
@@ -137,7 +137,11 @@ def _collect_one(folder: Path, wanted: Sequence[Task]) -> Learner:
     if len(learner.copies) < len(wanted):
         note("Not unpacked", filter(_is_archive, files))
         note("Not read (a link, or not readable)", unread)
-        note("Not a .py file", (p for p in files if _task_of(p) in wanted and not _is_python(p)))
+        misfits = [
+            p for p in files if _task_of(p) in wanted and p.suffix.lower() not in _suffixes(p)
+        ]
+        note("Not a .py file", (p for p in misfits if not _is_cpp_task(p)))
+        note("Not a .cpp file", (p for p in misfits if _is_cpp_task(p)))
         note("Named after no exercise", filter(_may_be_misnamed, files))
     if len(files) == MAX_FILES:
         learner.notes.append(f"Only the first {MAX_FILES:,} files were looked at.")
@@ -150,9 +154,13 @@ def _matters(path: Path) -> bool:
     return not path.name.startswith(".") and path.name not in _CLUTTER
 
 
-def _is_python(path: Path) -> bool:
-    """Notepad and some upload forms add .txt."""
-    return path.suffix.lower() in (".py", ".txt")
+def _is_cpp_task(path: Path) -> bool:
+    task = _task_of(path)
+    return task is not None and bool(task.endings)
+
+
+def _suffixes(path: Path) -> tuple[str, ...]:
+    return (".cpp", ".asc", ".h", ".txt") if _is_cpp_task(path) else (".py", ".txt")
 
 
 def _is_archive(path: Path) -> bool:
@@ -164,7 +172,11 @@ def _task_of(path: Path) -> Task | None:
 
 
 def _may_be_misnamed(path: Path) -> bool:
-    return path.suffix.lower() == ".py" and path.parent.name != "kernels" and not _task_of(path)
+    return (
+        path.suffix.lower() in (".py", ".cpp")
+        and "kernels" not in path.parts[-4:]
+        and not _task_of(path)
+    )
 
 
 def _holds_a_class(learner: Learner) -> bool:

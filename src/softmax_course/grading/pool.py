@@ -18,7 +18,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import BinaryIO
 
-from softmax_course.exercises import Result, warm_up
+from npulab.toolchain import ToolchainError
+from softmax_course.exercises import Result, identify, warm_up
+from softmax_course.grading.collection import readable
 from softmax_course.grading.trial import (
     Limits,
     ScratchError,
@@ -89,6 +91,10 @@ def _serve() -> None:
     os.dup2(2, 1)  # Libraries print as they are imported.
     require_room()
     warm_up()
+    if any(
+        (task := identify(readable(Path(file).name))) and task.endings for file in request["files"]
+    ):
+        import_module("npulab.ascendc.compiler").warm_up()  # without a compiler, no verdict is fair
     import_module("softmax_kernels")  # Once it is imported, no learner's file can stand in for it.
     gc.freeze()  # or each child's collector would touch, and so copy, every page
     adopt_orphans()
@@ -123,6 +129,6 @@ def _serve() -> None:
 if __name__ == "__main__":
     try:
         _serve()
-    except ScratchError as error:
+    except (ScratchError, ToolchainError) as error:
         print(error, file=sys.stderr)
         sys.exit(os.EX_IOERR)

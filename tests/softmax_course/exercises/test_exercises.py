@@ -33,7 +33,7 @@ HARMLESS = {
 
 
 def solution(name):
-    return ROOT / "solutions" / f"{name}.py"
+    return ROOT / "solutions" / exercises.tasks()[name].file
 
 
 def test_the_generated_files_have_not_drifted():
@@ -70,7 +70,7 @@ def test_a_changed_exercise_remembers_each_earlier_blank(tmp_path):
 
 
 def test_every_lesson_has_an_exercise_and_every_exercise_a_check():
-    assert {name[:2] for name in NAMES} == {f"{lesson:02}" for lesson in range(11)}
+    assert {name[:2] for name in NAMES} == {f"{lesson:02}" for lesson in range(13)}
     assert list(CHECKS) == NAMES
     table = (ROOT / "docs/learn/exercises.md").read_text()
     assert [name for name in NAMES if f"| `{name}` |" not in table] == []
@@ -84,11 +84,13 @@ def test_the_solution_passes(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_starter_is_unsolved_and_does_not_pass_when_run(name):
-    path = ROOT / "exercises" / f"{name}.py"
+    path = ROOT / "exercises" / exercises.tasks()[name].file
     assert exercises.check_file(path).status == "unsolved"
     text = path.read_text()
     ran = exercises.check_file(path, force=True)
-    assert ran.status == ("unsolved" if "NotImplementedError" in text else "failed"), ran
+    assert ran.status == (
+        "unsolved" if "NotImplementedError" in text or "#error" in text else "failed"
+    ), ran
     words = " ".join(text.replace("#", "").split())
     assert not [hint for hint in exercises.tasks()[name].hints if hint[:40] in words]
 
@@ -301,4 +303,4 @@ def test_the_safe_limit_is_where_naive_fails():
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_kernels_block_is_written_so_that_jupyterlab_keeps_its_indent(name):
-    assert "as (cid, vid):" not in (ROOT / "exercises" / f"{name}.py").read_text()
+    assert "as (cid, vid):" not in (ROOT / "exercises" / exercises.tasks()[name].file).read_text()

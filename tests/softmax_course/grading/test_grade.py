@@ -309,11 +309,11 @@ def test_a_broken_install_fails_nobody(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_class_of_forty_on_the_whole_course(tmp_path):
-    others = [name for name in tasks() if name != NAME]
+def test_a_class_of_forty_on_every_python_exercise(tmp_path):
+    others = [name for name, task in tasks().items() if name != NAME and not task.endings]
     hand_in(tmp_path / "class", others)
     done = subprocess.run(
-        [*COMMAND, tmp_path / "class"],
+        [*COMMAND, tmp_path / "class", "--only", ",".join([NAME, *others])],
         env=environment(tmp_path),
         capture_output=True,
         check=True,

@@ -23,7 +23,7 @@ enum Message { NEW_TEXT, FACTS, BLOCK_ENDS, BLOCK_ASKS, BLOCK_STOPS, LAUNCH_ENDS
 constexpr int64_t MAX_CALLS = 1'000'000, MAX_QUESTIONS = 200'000, MAX_SECONDS = 3;
 constexpr int64_t MAX_BLOCKS = 65'535;
 // Allocations lie this far apart, so that a pointer past the end of one is still known by it.
-constexpr uint64_t SPACING = 1 << 24;
+constexpr uint64_t SPACING = 1 << 21;
 
 template <class T> struct List {
     T& add(T item) {
@@ -155,6 +155,7 @@ __attribute__((constructor(101))) void catch_signals() {
 void limit_time() { set_timer(MAX_SECONDS); }
 
 void begin(const char* name, Site at) {
+    if (Site drain = core.drain; drain.file) core.drain = {}, record("PipeBarrier", drain, PIPE_ALL);
     if (++n_calls == MAX_CALLS) refuse("TooLong", at, "calls", MAX_CALLS);
     in_record = true, record_start = words.size, last_site = at;
     word(0);
@@ -266,6 +267,7 @@ void run_blocks(const char* name, Site at, int64_t blocks, void (*body)(void*), 
         n_calls = n_questions = 0;
         limit_time();
         body(context);
+        core.drain = {};
         set_timer(0);
         if (launch_told) tell_facts();
         send_records(BLOCK_ENDS);

@@ -3,6 +3,7 @@
 from typing import Protocol
 
 from softmax_course.exercises.checks import (
+    ascend_c,
     first_steps,
     formulas,
     long_rows,
@@ -46,4 +47,10 @@ CHECKS: dict[str, Check] = {
     "09_few_rows": tuning.few_rows,
     "09_overlap": tuning.overlap,
     "10_timing": stopwatch.StopwatchCheck(),
+    "11_queues": ascend_c.queues,
+    "11_three_slips": ascend_c.three_slips,
+    "11_brcb": ascend_c.brcb,
+    "12_tail": ascend_c.tail,
+    "12_double_buffer": ascend_c.double_buffer,
+    "12_exam": ascend_c.exam,
 }

@@ -67,7 +67,7 @@ def no_scalar_waits(trials: Sequence[Trial]) -> str:
             raise missed(
                 f"the scalar unit waits for the vector unit ({waits:,} waits in {trial.case}).",
                 *map(quote, list(reads)[:1]),
-                advice="use no single element, such as a[0, 0], as an operand, and no barrier "
+                advice="read no single element, as a[0, 0] and GetValue do, and use no barrier "
                 "that stops all the pipes.",
             )
     return "no scalar waits"

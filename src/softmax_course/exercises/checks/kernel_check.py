@@ -112,7 +112,7 @@ class KernelCheck:
     def _try(self, submission: Submission, case: Case, kernels: dict[Any, Kernel]) -> Trial:
         try:
             if case.args not in kernels:
-                kernels[case.args] = compiled(submission.call("build", *case.args), self.lent)
+                kernels[case.args] = self._kernel(submission, case)
             for seed in _SEEDS:
                 run, evidence = self._run(kernels[case.args], case, self.draw(case, seed))
         except (npulab.KernelSourceError, npulab.UnsupportedError) as error:
@@ -122,6 +122,9 @@ class KernelCheck:
         except npulab.KernelError as error:
             raise _fault(case, error) from None
         return Trial(case, run, evidence, submission)
+
+    def _kernel(self, submission: Submission, case: Case) -> Any:
+        return compiled(submission.call("build", *case.args), self.lent)
 
     def _run(self, kernel: Kernel, case: Case, inputs: list[torch.Tensor]) -> tuple[Run, Evidence]:
         given = [tensor.clone() for tensor in inputs]

@@ -29,6 +29,8 @@ struct Core {
     // For each pair of pipes, one bit for each event id that is taken.
     uint64_t events[64] = {};
     void* pipe = nullptr;
+    // Where a TPipe has ended. That drains the pipes, which matters only if more calls follow.
+    Site drain{};
 };
 extern Core core;
 

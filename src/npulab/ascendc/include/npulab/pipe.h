@@ -147,7 +147,7 @@ class TPipe : public TBufPool<> {
 public:
     TPipe() { npulab::core.pipe = this; }
     ~TPipe() {
-        if (pool.last.file) Destroy(pool.last);
+        if (pool.last.file) pool.reset(pool.last), npulab::core.drain = pool.last;
     }
     void Init() { npulab::core.pipe = this; }
     void Destroy(NPULAB_AT) {

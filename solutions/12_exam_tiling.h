@@ -1,0 +1,15 @@
+// The mock exam's tiling header. The task is at the top of 12_exam_kernel.cpp.
+#include "register/tilingdata_base.h"
+
+namespace optiling {
+
+BEGIN_TILING_DATA_DEF(SoftsignTilingData)
+    // BEGIN SOLUTION: the fields that the kernel needs
+    TILING_DATA_FIELD_DEF(uint32_t, total);
+    TILING_DATA_FIELD_DEF(uint32_t, tileLength);
+    // END SOLUTION
+END_TILING_DATA_DEF;
+
+REGISTER_TILING_DATA_CLASS(SoftsignCustom, SoftsignTilingData)
+
+}  // namespace optiling
