@@ -35,9 +35,14 @@ def answer(folder, name, old="", new="", prefix="", encoding="utf-8"):
         ("11_queues", "void square", "void squared", "no-such-kernel"),
         ("11_three_slips", "inQueue.FreeTensor(x);", "", "tensor-never-freed"),
         ("11_brcb", "blocks[row * 8]", "blocks", "the first one's sum"),
-        ("12_tail", "first >= total ? 0 :", "", "OutOfBoundsError"),
+        (
+            "12_tail",
+            "DataCopyPad(yGm[start], y, part)",
+            "DataCopy(yGm[start], y, count)",
+            "whole-blocks",
+        ),
         ("12_tail", "total + GetBlockNum() - 1", "total", "never written"),
-        ("12_double_buffer", "inQueue, 2", "inQueue, 1", "the goal is 16,000"),
+        ("12_double_buffer", "Queue, 2", "Queue, 1", "the goal is 16,000"),
         ("12_exam", DIV, "Reciprocal(y, y, tileLength); Mul(y, x, y, tileLength);", "too coarse"),
         (
             "12_exam",
