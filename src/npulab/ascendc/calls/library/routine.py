@@ -10,7 +10,7 @@ from npulab.diagnostics.errors import OperandError, UBOverflowError, fault
 from npulab.ir.chip import whole_blocks
 from npulab.ir.dtypes import FLOAT32
 from npulab.ir.steps import Instruction, View
-from npulab.isa import arithmetic, moves, reductions
+from npulab.isa import arithmetic, library, moves, reductions
 
 #: As `scratch.h` records it: the bytes, and whether they are the caller's sharedTmpBuffer.
 Scratch = tuple[Tensor, int]
@@ -23,7 +23,7 @@ class Routine:
 
     def __init__(self, issuer: Issuer, scratch: Scratch, least: int) -> None:
         self.issuer, (self.scratch, self._is_shared) = issuer, scratch
-        self._taken = 0
+        self._taken, self._uses_scratch = 0, least > 0
         if self.scratch.freed:
             name = self.scratch.buffer.name
             fault(OperandError.of("use-after-free", self.scratch.freed, issuer.site, name=name))
@@ -42,12 +42,13 @@ class Routine:
         may_be_one: Collection[tuple[str, str]] = (),
     ) -> None:
         """Nothing written may overlap another operand, but for the pairs that may be one tensor."""
-        if self.scratch.size:
+        if self._uses_scratch:
             written = {**written, "sharedTmpBuffer": self.scratch.flat(self.scratch.size)}
         places, spans = self.issuer.core.layout.of, {}
         for name, view in {**written, **read}.items():
             start = places[view.buffer].address + view.first
-            spans[name] = range(start, start + view.reach)
+            # What runs past its buffer gets a report of its own.
+            spans[name] = range(start, min(start + view.reach, places[view.buffer].end))
         for (first, a), (second, b) in combinations(spans.items(), 2):
             allowed = a.start == b.start and (first, second) in may_be_one
             if first in written and a.start < b.stop and b.start < a.stop and not allowed:
@@ -59,6 +60,11 @@ class Routine:
             self.issuer.barrier()
         self.issuer.issue(instruction, out, *sources)
         return out
+
+    def spoil_scratch(self, n_bytes: int) -> None:
+        """For a call that is one instruction here: the caller's buffer must not survive it."""
+        if self._is_shared and n_bytes:
+            self.step(library.SPOIL, self.scratch.flat(n_bytes))
 
     def pieces(self, n_rows: int, at_a_time: int) -> Iterator[range]:
         """The rows, a few at a time. Each piece has all the scratch."""

@@ -17,7 +17,7 @@ from npulab.ascendc.operands import Tensor
 from npulab.diagnostics.errors import OperandError, UnsupportedError, fault
 from npulab.ir.dtypes import FLOAT32
 from npulab.ir.steps import View
-from npulab.isa import moves
+from npulab.isa import library, moves
 from npulab.isa.arithmetic import ADD, DIV, EXP, MAX, MUL, SUB
 
 _MAY_BE_ONE = (
@@ -157,11 +157,14 @@ def _softmax(
             call.store(exp_max, rows, factor)
         if normalises:
             call.divide(results, row_sum)
+        if issuer.name == "LogSoftMax":
+            # To base 10, as the reference's formula has it.
+            call.step(library.LANEWISE["Log10"], results, results)
         call.store(out_max, rows, row_max)
         call.store(out_sum, rows, row_sum)
 
 
-CALLS["SoftMax"] = CALLS["SoftmaxFlash"] = partial(_softmax, True)
+CALLS["SoftMax"] = CALLS["LogSoftMax"] = CALLS["SoftmaxFlash"] = partial(_softmax, True)
 CALLS["SoftmaxFlashV2"] = partial(_softmax, False)
 
 

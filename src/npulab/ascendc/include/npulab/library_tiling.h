@@ -1,18 +1,40 @@
 // The host's side of the high-level library: how much scratch a call takes, and its tiling.
 #pragma once
 
+#include "norm_tiling.h"
+#include "platform.h"
+#include "scratch_sizes.h"
 #include "shapes.h"
 #include "softmax_tiling.h"
 
 namespace optiling {
+using AscendC::tiling::LayerNormTiling;
 using AscendC::tiling::LogSoftMaxTiling;
+using AscendC::tiling::RmsNormTiling;
 using AscendC::tiling::SoftMaxTiling;
 }  // namespace optiling
 
 namespace npulab {
 
+using Platform = platform_ascendc::PlatformAscendC;
+
 inline uint32_t columns_of(const ge::Shape& shape) { return shape.GetDimNum() ? shape[shape.GetDimNum() - 1] : 1; }
 inline uint32_t rows_of(const ge::Shape& shape) { return shape.GetShapeSize() / std::max(columns_of(shape), 1u); }
+
+inline void sizes(Factors factors, const ge::Shape& shape, uint32_t itemsize, uint32_t& most, uint32_t& least) {
+    most = factors.most(shape.GetShapeSize(), itemsize), least = factors.least(itemsize);
+}
+
+inline void norm_sizes(const ge::Shape& shape, uint32_t itemsize, uint32_t& most, uint32_t& least) {
+    least = norm_row_bytes(columns_of(shape), itemsize), most = least * rows_of(shape);
+}
+
+// A shape is [B, S, H], and a fourth length, if there is one, is H without its padding.
+template <class Tiling> Tiling norm_tiling(const ge::Shape& shape) {
+    size_t rank = shape.GetDimNum(), last = std::min<size_t>(rank, 3) - 1;
+    return {uint32_t(rank > 2 ? shape[0] : 1), uint32_t(rank > 1 ? shape[last - 1] : 1), uint32_t(shape[last]),
+            columns_of(shape)};
+}
 
 }  // namespace npulab
 
@@ -20,6 +42,98 @@ namespace AscendC {
 
 using TensorShape = ge::Shape;
 using TensorDataType = ge::DataType;
+
+#define NPULAB_ROUTINE_SIZES(name, ...) \
+    inline bool Get##name##MaxMinTmpSize(const TensorShape& shape, uint32_t typeSize, bool, uint32_t& maxValue, \
+                                         uint32_t& minValue) { \
+        return npulab::sizes(npulab::factors::name, shape, typeSize, maxValue, minValue), true; \
+    } \
+    inline void Get##name##MaxMinTmpSize(const npulab::Platform&, const TensorShape& shape, uint32_t typeSize, bool, \
+                                         uint32_t& maxValue, uint32_t& minValue) { \
+        npulab::sizes(npulab::factors::name, shape, typeSize, maxValue, minValue); \
+    } \
+    inline void Get##name##TmpBufferFactorSize(uint32_t typeSize, uint32_t& maxLiveNodeCount, uint32_t& extraBuf) { \
+        maxLiveNodeCount = npulab::factors::name.of(typeSize), extraBuf = 0; \
+    } \
+    inline void Get##name##TmpBufferFactorSize(const npulab::Platform&, uint32_t typeSize, uint32_t& count, uint32_t& extraBuf) { \
+        Get##name##TmpBufferFactorSize(typeSize, count, extraBuf); \
+    }
+NPULAB_UNARY_ROUTINES(NPULAB_ROUTINE_SIZES) NPULAB_BINARY_ROUTINES(NPULAB_ROUTINE_SIZES)
+NPULAB_OTHER_ROUTINES(NPULAB_ROUTINE_SIZES)
+#undef NPULAB_ROUTINE_SIZES
+
+inline void GetPowerMaxMinTmpSize(const TensorShape& base, const TensorShape& exponent, bool, uint32_t typeSize, bool,
+                                  uint32_t& maxValue, uint32_t& minValue) {
+    const TensorShape& larger = base.GetShapeSize() > exponent.GetShapeSize() ? base : exponent;
+    npulab::sizes(npulab::factors::Power, larger, typeSize, maxValue, minValue);
+}
+inline void GetPowerTmpBufferFactorSize(bool, bool, bool, uint32_t typeSize, uint32_t& count, uint32_t& extraBuf) {
+    GetPowerTmpBufferFactorSize(typeSize, count, extraBuf);
+}
+inline void GetSwiGLUMaxMinTmpSize(const TensorShape& shape, uint32_t typeSize, uint32_t& maxValue, uint32_t& minValue, bool) {
+    npulab::sizes(npulab::factors::SwiGLU, shape, typeSize, maxValue, minValue);
+}
+inline void GetGeluMaxMinTmpSize(const TensorShape& shape, uint32_t typeSize, uint32_t& maxValue, uint32_t& minValue) {
+    npulab::sizes(npulab::factors::Gelu, shape, typeSize, maxValue, minValue);
+}
+inline uint32_t GetGeluMinTmpSize(const TensorShape&, uint32_t typeSize) { return npulab::factors::Gelu.least(typeSize); }
+inline uint32_t GetGeluMaxTmpSize(const TensorShape& shape, uint32_t typeSize) {
+    return npulab::factors::Gelu.most(shape.GetShapeSize(), typeSize);
+}
+inline constexpr auto GetSiluTmpSize = [](const TensorShape&, uint32_t, bool, uint32_t& most, uint32_t& least) { most = least = 0; };
+inline constexpr auto GetSwishTmpSize = GetSiluTmpSize;
+inline void GetArangeMaxMinTmpSize(uint32_t& maxValue, uint32_t& minValue) { maxValue = minValue = 0; }
+inline constexpr auto GetArithProgressionMaxMinTmpSize = GetArangeMaxMinTmpSize;
+inline void GetCumSumMaxMinTmpSize(const TensorShape&, uint32_t, bool, bool, uint32_t& maxValue, uint32_t& minValue) {
+    maxValue = minValue = 0;
+}
+
+enum class ReducePattern { AR, RA };
+#define NPULAB_REDUCTION_SIZES(name, adds) \
+    inline void Get##name##MaxMinTmpSize(const TensorShape& shape, TensorDataType type, ReducePattern pattern, bool, \
+                                         bool isReuseSource, uint32_t& maxValue, uint32_t& minValue) { \
+        uint32_t bytes = npulab::reduction_bytes(npulab::rows_of(shape), npulab::columns_of(shape), \
+                                                 ge::GetSizeByDataType(type), pattern == ReducePattern::AR, adds); \
+        maxValue = minValue = isReuseSource ? 0 : bytes; \
+    }
+NPULAB_REDUCTION_SIZES(ReduceSum, true) NPULAB_REDUCTION_SIZES(ReduceMean, true) NPULAB_REDUCTION_SIZES(ReduceProd, true)
+NPULAB_REDUCTION_SIZES(ReduceMax, false) NPULAB_REDUCTION_SIZES(ReduceMin, false)
+NPULAB_REDUCTION_SIZES(ReduceAny, false) NPULAB_REDUCTION_SIZES(ReduceAll, false)
+#undef NPULAB_REDUCTION_SIZES
+
+inline void GetSumMaxMinTmpSize(uint32_t n, uint32_t typeSize, bool, uint32_t& maxSize, uint32_t& minSize) {
+    maxSize = minSize = npulab::partial_sums_bytes(n, typeSize);
+}
+inline void GetMeanMaxMinTmpSize(uint32_t n, uint32_t, uint32_t accTypeSize, bool, uint32_t& maxSize, uint32_t& minSize) {
+    maxSize = minSize = npulab::partial_sums_bytes(n, accTypeSize);
+}
+inline void GetBroadCastMaxMinTmpSize(const npulab::Platform&, const TensorShape& src, const TensorShape&, uint32_t, bool,
+                                      uint32_t& maxValue, uint32_t& minValue) {
+    maxValue = minValue = npulab::broadcast_bytes(src.GetDimNum() == 2 && src[1] == 1);
+}
+
+inline void GetLayerNormMaxMinTmpSize(const TensorShape& shape, uint32_t typeSize, bool, uint32_t& maxValue, uint32_t& minValue) {
+    auto tiling = npulab::norm_tiling<::LayerNormTiling>(shape);
+    npulab::norm_sizes({tiling.bLength, tiling.sLength, tiling.hLength}, typeSize, maxValue, minValue);
+}
+inline void GetLayerNormNDTilingInfo(const TensorShape& shape, uint32_t, uint32_t, bool, ::LayerNormTiling& tiling) {
+    tiling = npulab::norm_tiling<::LayerNormTiling>(shape);
+    tiling.meanVarSize = tiling.bLength * tiling.sLength;
+    tiling.inputXSize = tiling.meanVarSize * tiling.hLength;
+    tiling.lastDimValueBack = 1.0f / tiling.originalHLength;
+}
+inline constexpr auto GetLayerNormNDTillingInfo = [](auto&&... arguments) { GetLayerNormNDTilingInfo(arguments...); };
+inline bool GetRmsNormMaxMinTmpSize(const TensorShape& shape, uint32_t typeSize, uint32_t& maxValue, uint32_t& minValue,
+                                    bool = false) {
+    return npulab::norm_sizes(shape, typeSize, maxValue, minValue), true;
+}
+inline bool GetRmsNormTilingInfo(const TensorShape& shape, const TensorShape& origin, uint32_t stackBufferByteSize,
+                                 uint32_t typeSize, ::RmsNormTiling& tiling, bool = false) {
+    tiling = npulab::norm_tiling<::RmsNormTiling>(shape);
+    tiling.originalHLength = npulab::columns_of(origin);
+    tiling.reciprocalOfHLength = 1.0f / tiling.originalHLength;
+    return stackBufferByteSize >= npulab::norm_row_bytes(tiling.hLength, typeSize);
+}
 
 // Where a size is that of the statistics, the data may still be half.
 #define NPULAB_SOFTMAX_SIZES(name, itemsize) \
@@ -33,13 +147,14 @@ using TensorDataType = ge::DataType;
         return npulab::rows_of(shape) * Get##name##MinTmpSize(shape, dataTypeSize); \
     }
 NPULAB_SOFTMAX_SIZES(SoftMax, 2) NPULAB_SOFTMAX_SIZES(SoftMaxFlash, 2)
-NPULAB_SOFTMAX_SIZES(SoftMaxFlashV2, dataTypeSize)
+NPULAB_SOFTMAX_SIZES(LogSoftMax, 2) NPULAB_SOFTMAX_SIZES(SoftMaxFlashV2, dataTypeSize)
 #undef NPULAB_SOFTMAX_SIZES
 
 inline void SoftMaxTilingFunc(const TensorShape& shape, uint32_t dataTypeSize, uint32_t localWorkSpaceSize,
                               ::SoftMaxTiling& tiling) {
     tiling = npulab::softmax_tiling(npulab::rows_of(shape), npulab::columns_of(shape), 2, dataTypeSize, localWorkSpaceSize);
 }
+inline constexpr auto LogSoftMaxTilingFunc = SoftMaxTilingFunc;
 inline void SoftMaxFlashTilingFunc(const TensorShape& shape, uint32_t dataTypeSize, uint32_t localWorkSpaceSize,
                                    ::SoftMaxTiling& tiling, bool = false) {
     SoftMaxTilingFunc(shape, dataTypeSize, localWorkSpaceSize, tiling);

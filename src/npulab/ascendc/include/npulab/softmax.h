@@ -76,6 +76,7 @@ namespace AscendC {
     }
 NPULAB_EITHER_SCRATCH(NPULAB_SOFTMAX, SoftMax)
 NPULAB_EITHER_SCRATCH(NPULAB_SOFTMAX, SimpleSoftMax)
+NPULAB_EITHER_SCRATCH(NPULAB_SOFTMAX, LogSoftMax)
 
 #define NPULAB_BARE_SOFTMAX(name, shared, scratch) \
     template <class T, bool isReuseSource = false, bool isBasicBlock = false, \
