@@ -32,6 +32,12 @@ class Builder:
     def __init__(self, site: Site, auto_mutex: bool) -> None:
         self.site, self.auto_mutex = site, auto_mutex
         self.core, self.n_cores = Var("core", INDEX), Var("cores", INDEX)
+        #: Those two that the kernel has asked for.
+        self.asked: set[Var] = set()
+        #: The blocks along each axis, if the whole kernel is a SIMT function.
+        self.grid: tuple[int, ...] = ()
+        #: The launch's tiling key, whose fields are names in every function.
+        self.constants: dict[str, int] = {}
         self.slots: list[Slot] = []
         self.threads: ThreadBlock | None = None
         self.has_simt = self.in_section = False

@@ -3,7 +3,7 @@
 from typing import Any
 
 from npulab.diagnostics.catalogue import Text
-from npulab.diagnostics.errors import KernelError
+from npulab.diagnostics.errors import KernelError, fault
 from npulab.ir.dtypes import DTYPES
 from npulab.ir.hardware import Pipe
 from npulab.ir.program import If, Op
@@ -30,12 +30,14 @@ def printf(format_str: str, *args: Any, loc: bool = False) -> None:
 
 
 def pto_assert(condition: Any, format_str: str = "", *args: Any, loc: bool = False) -> None:
-    """Stop the kernel if the condition is false. The report always has the line."""
+    """Report a false condition, with its line. A chip only logs it, so the fault is harmless."""
     build, operands = outside_threads("pto_assert"), _operands(format_str, args)
 
     def lower(core: Unroller, *values: Any) -> None:
         message = format_str % tuple(map(core.uniform, values))
-        raise KernelError.of("assertion-fails", core.site, message=message)
+        error = KernelError.of("assertion-fails", core.site, message=message)
+        error.harmless = True
+        fault(error)
 
     failure = Op("pl.pto_assert", Pipe.S, lower, operands, build.site)
     build.emit(If(truth(condition).expr, (), (failure,), build.site))

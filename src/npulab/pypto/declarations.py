@@ -53,6 +53,16 @@ class Tile(_Annotation):
     """A SIMT function's parameter in UB: `pl.Tile[[rows, columns], pl.DT_FP32]`."""
 
 
+@dataclass(frozen=True)
+class Ptr:
+    """A parameter in global memory that has no shape: `pl.Ptr[pl.DT_FP32]`."""
+
+    dtype: Any
+
+    def __class_getitem__(cls, dtype: Any) -> Self:
+        return cls(dtype)
+
+
 class Scalar:
     """A number: `pl.Scalar[pl.DT_FP32]` means the same as `pl.DT_FP32`."""
 

@@ -17,8 +17,9 @@ from npulab.pypto import numbers
 from npulab.pypto.builder import builder, refuse
 from npulab.pypto.memory import Element, Memory
 from npulab.pypto.numbers import Dim3, Value, apply, describe, settled, truth
+from npulab.pypto.structs import Array, Struct, content
 from npulab.pypto.tiles import TileGroup, TileValue
-from npulab.pypto.variables import Struct, Variable
+from npulab.pypto.variables import Variable
 
 _OPERATORS: dict[type, tuple[Callable[..., Any], str | None]] = {
     ast.Add: (operator.add, "Add"),
@@ -89,7 +90,10 @@ class Expressions:
             case ast.Attribute():
                 return self._attribute(self(node.value), node)
             case ast.Subscript():
-                found = self.subscript(node)
+                container = self(node.value)
+                found = self.item(container, node.slice)
+                if isinstance(container, Array):
+                    return content(found)
                 return found.read(name) if isinstance(found, Element) else found
             case ast.BinOp():
                 return operate(node.op, self(node.left), self(node.right))
@@ -106,8 +110,11 @@ class Expressions:
                 return self._call(node, standalone)
         return refuse("expression-unsupported", UnsupportedError, text=ast.unparse(node))
 
-    def subscript(self, node: ast.Subscript) -> Any:
-        container, index = self(node.value), self(node.slice)
+    def item(self, container: Any, node: ast.expr) -> Any:
+        """`container[node]`. If that is a place which can be assigned to, it is not yet read."""
+        index = self(node)
+        if isinstance(container, Array):
+            return container.at(index)
         if isinstance(container, Memory | TileValue):
             return Element.at(container, index)
         if isinstance(index, Value) and isinstance(container, list | tuple):
@@ -124,7 +131,7 @@ class Expressions:
         return items
 
     def _name(self, name: str) -> Any:
-        for names in (self.names, self._outer, vars(builtins)):
+        for names in (self.names, builder().constants, self._outer, vars(builtins)):
             if name in names:
                 value = names[name]
                 return value.read() if isinstance(value, Variable) else value
@@ -132,7 +139,7 @@ class Expressions:
 
     def _attribute(self, owner: Any, node: ast.Attribute) -> Any:
         if isinstance(owner, Struct) and node.attr in owner.fields:
-            return owner.fields[node.attr].read()
+            return content(owner.fields[node.attr])
         if hasattr(owner, node.attr):
             return getattr(owner, node.attr)
         offered = getattr(owner, "__all__", None) or getattr(owner, "fields", None) or dir(owner)
@@ -193,7 +200,10 @@ class Expressions:
         function, name = self(node.func), ast.unparse(node.func)
         if getattr(function, "updates_element", False) and node.args:
             target = node.args[0]
-            first = self.subscript(target) if isinstance(target, ast.Subscript) else self(target)
+            if isinstance(target, ast.Subscript):
+                first = self.item(self(target.value), target.slice)
+            else:
+                first = self(target)
             args = [first, *self._items(node.args[1:])]
         else:
             args = self._items(node.args)

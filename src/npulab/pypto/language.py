@@ -6,12 +6,12 @@ from contextlib import contextmanager as _contextmanager
 from types import SimpleNamespace as _Namespace
 from typing import Any as _Any
 
-from npulab.diagnostics.catalogue import Text as _Text
 from npulab.diagnostics.errors import UnsupportedError as _UnsupportedError
 from npulab.pypto import builder as _builder
 from npulab.pypto import declarations as _declarations
 from npulab.pypto import numbers as _numbers
 from npulab.pypto import simt, system
+from npulab.pypto import variables as _variables
 from npulab.pypto.debugging import printf, pto_assert
 from npulab.pypto.declarations import (
     AtomicType,
@@ -26,17 +26,18 @@ from npulab.pypto.declarations import (
     TileType,
 )
 from npulab.pypto.launcher import jit
-from npulab.pypto.memory import getval, setval
+from npulab.pypto.memory import getval, make_tensor, setval
 from npulab.pypto.parser import Range as _Range
+from npulab.pypto.structs import Array as _Array
 from npulab.pypto.thread_launch import from_kernel as _from_kernel
 from npulab.pypto.thread_launch import vector_function
 from npulab.pypto.tile_ops import OPERATIONS as _OPERATIONS
 from npulab.pypto.tiles import make_tile, make_tile_group, set_validshape
 from npulab.pypto.transfers import load, load_tile, store, store_tile
-from npulab.pypto.variables import Struct as _Struct
 
 _NAMES: dict[str, _Any] = {
     "Tensor": _declarations.Tensor,
+    "Ptr": _declarations.Ptr,
     "Tile": _declarations.Tile,
     **_OPERATIONS,
     **{f"DT_{dtype.name}": dtype for dtype in DataType},
@@ -65,6 +66,7 @@ __all__ = [
     "jit",
     "load",
     "load_tile",
+    "make_tensor",
     "make_tile",
     "make_tile_group",
     "make_tuple",
@@ -80,6 +82,7 @@ __all__ = [
     "store",
     "store_tile",
     "struct",
+    "struct_array",
     "system",
     "vector_function",
 ]
@@ -123,6 +126,7 @@ def get_subblock_num() -> int:
 
 
 def _of_launch(name: str, var: _Any) -> _Any:
+    _builder.builder().asked.add(var)
     value = _numbers.Value(var, _builder.INDEX)
     return _from_kernel(name, value) if _builder.builder().threads else value
 
@@ -145,14 +149,21 @@ def const(value: _Any, dtype: DataType) -> _Any:
 
 
 def struct(name: str = "", /, **fields: _Any) -> _Any:
-    """Named numbers, which can be assigned to."""
-    return _Struct(fields)
+    """Named numbers and lists of numbers, which can be assigned to."""
+    return _variables.new_struct(fields)
+
+
+def struct_array(size: int, name: str = "", /, **fields: _Any) -> _Any:
+    """`size` such structs, each starting with these values. Index it with any integer."""
+    if type(size) is not int or size < 1:
+        _builder.refuse("struct-array-size", value=_numbers.describe(size))
+    return _Array([_variables.new_struct(fields) for _ in _builtins.range(size)])
 
 
 def make_tuple(**fields: _Any) -> _Any:
     """Named values of any kind, which cannot be assigned to."""
     settled = {name: _numbers.settled(value, name) for name, value in fields.items()}
-    return _Namespace(**{"description": _Text("value.named-tuple"), **settled})
+    return _variables.NamedTuple(**settled)
 
 
 def inline(function: _Any) -> _Any:

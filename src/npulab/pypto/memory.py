@@ -1,13 +1,14 @@
 """Tensors, and access to single elements of tensors and tiles."""
 
 from dataclasses import dataclass
+from functools import partial, reduce
 from typing import Any
 
 from npulab.diagnostics.catalogue import Text
 from npulab.diagnostics.errors import UnsupportedError
 from npulab.ir.hardware import Pipe, Space
 from npulab.ir.program import Buffer, Expr, Load, Store
-from npulab.pypto.builder import INDEX, builder, refuse
+from npulab.pypto.builder import INDEX, builder, outside_threads, refuse
 from npulab.pypto.declarations import DataType
 from npulab.pypto.emitting import guarded
 from npulab.pypto.numbers import Value, apply, as_operand, convert, describe, integer, settled
@@ -21,9 +22,22 @@ class Memory:
 
     buffer: Buffer
     valid_shape: tuple[Value, ...] = ()
+    #: From `make_tensor`: the lengths and strides that it gives to a buffer of one axis.
+    lengths: tuple[Any, ...] = ()
+    strides: tuple[Any, ...] = ()
+
+    def in_buffer(self, index: tuple[Expr, ...]) -> tuple[Expr, ...]:
+        """The buffer's own index for an element."""
+        if not self.strides:
+            return index
+        pairs = zip(index, self.strides, strict=True)
+        terms = (apply("Mul", Value(each, INDEX), stride, dtype=INDEX) for each, stride in pairs)
+        return (reduce(partial(apply, "Add"), terms).expr,)
 
     @property
     def shape(self) -> tuple[Any, ...]:
+        if self.lengths:
+            return self.lengths
         return tuple(n if isinstance(n, int) else Value(n, INDEX) for n in self.buffer.shape)
 
     @property
@@ -34,6 +48,31 @@ class Memory:
     def description(self) -> Text:
         code = "value.named-tensor" if self.buffer.space == Space.GM else "value.named-tile"
         return Text(code, name=self.buffer.name)
+
+
+@dataclass(frozen=True, eq=False)
+class Pointer:
+    """The start of a tensor whose shape the kernel is not told."""
+
+    buffer: Buffer
+
+    description = Text("value.pointer")
+
+
+def make_tensor(ptr: Any, shape: Any, stride: Any = None) -> Memory:
+    """Give a pointer a shape. The strides count elements, and by default leave no gaps."""
+    outside_threads("make_tensor")
+    if not isinstance(ptr, Pointer):
+        refuse("pointer-expected", value=describe(ptr))
+    if not isinstance(shape, list | tuple) or not shape or len(stride or shape) != len(shape):
+        refuse("tensor-shape-form")
+    for each in (*shape, *(stride or ())):
+        integer(each, Text("what.argument-of", name="make_tensor"))
+    if not stride:
+        stride = [1]
+        for length in reversed(shape[1:]):
+            stride.insert(0, apply("Mul", stride[0], length, dtype=INDEX))
+    return Memory(ptr.buffer, (), settled(tuple(shape), "length"), settled(tuple(stride), "stride"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +90,8 @@ class Element:
         rank = len(container.shape)
         if len(index) != rank:
             refuse("index-count", container=describe(container), rank=rank, given=len(index))
-        return cls(container, tuple(integer(each, Text("what.index")) for each in index))
+        index = tuple(integer(each, Text("what.index")) for each in index)
+        return cls(container, container.in_buffer(index) if type(container) is Memory else index)
 
     def read(self, name: str = "") -> Any:
         container, dtype = self.container, str(self.container.dtype)

@@ -20,13 +20,15 @@ from npulab.pypto.builder import INDEX, builder, refuse
 from npulab.pypto.declarations import DataType
 from npulab.pypto.expressions import Expressions, negation, operate
 from npulab.pypto.liveness import assigned_in, is_needed
-from npulab.pypto.memory import Element, Memory
+from npulab.pypto.memory import Memory
 from npulab.pypto.numbers import Value, apply, convert, describe, integer, settled, truth
+from npulab.pypto.structs import Array, Struct, fill
 from npulab.pypto.tiles import TileValue
-from npulab.pypto.variables import Struct, Variable
+from npulab.pypto.variables import Variable
 from npulab.source import definition
 
 _MAX_CALL_DEPTH = 30
+_INDEXED = (Memory, TileValue, Array)
 _LEAVES = (ast.Return, ast.Break, ast.Continue)
 
 
@@ -224,10 +226,10 @@ class Parser:
             case ast.Tuple() | ast.List():
                 for part, each in zip(target.elts, value, strict=True):
                     self._assign(part, each)
-            case ast.Subscript() if isinstance(place := self.evaluate.subscript(target), Element):
-                place.write(value)
+            case ast.Subscript() if isinstance(container := self.evaluate(target.value), _INDEXED):
+                fill(self.evaluate.item(container, target.slice), value)
             case ast.Attribute() if isinstance(struct := self.evaluate(target.value), Struct):
-                struct.fields[target.attr].write(value)
+                fill(struct.fields[target.attr], value)
             case _:
                 refuse("assignment-target", target=ast.unparse(target))
 

@@ -48,12 +48,16 @@ def linear_thread_idx() -> Any:
 
 def thread_idx() -> Any:
     """The thread's place in its block, as `.x`, `.y` and `.z`."""
-    (width, height, depth), thread = thread_block("thread_idx").shape, linear_thread_idx()
+    return _place_in(thread_block("thread_idx").shape, linear_thread_idx())
+
+
+def _place_in(shape: tuple[int, ...], number: Value) -> Dim3:
+    width, height, depth = (*shape, 1, 1, 1)[:3]
     if height == depth == 1:
-        return Dim3(thread, *_constants(0, 0))
-    row = apply("FloorDiv", thread, width, dtype=_UINT)
+        return Dim3(number, *_constants(0, 0))
+    row = apply("FloorDiv", number, width, dtype=_UINT)
     return Dim3(
-        apply("FloorMod", thread, width, dtype=_UINT),
+        apply("FloorMod", number, width, dtype=_UINT),
         apply("FloorMod", row, height, dtype=_UINT),
         apply("FloorDiv", row, height, dtype=_UINT),
     )
@@ -65,12 +69,16 @@ def block_dim() -> Any:
 
 
 def block_idx() -> Any:
-    """The core's number, as `.x`."""
-    return Dim3(from_kernel("block_idx", Value(builder().core, _UINT)), *_constants(0, 0))
+    """The core's number, as `.x`; or in a SIMT kernel, the block's place in the grid."""
+    builder().asked.add(builder().core)
+    return _place_in(builder().grid, from_kernel("block_idx", Value(builder().core, _UINT)))
 
 
 def grid_dim() -> Any:
-    """The number of cores, as `.x`."""
+    """The number of cores, as `.x`; or in a SIMT kernel, the grid's lengths."""
+    builder().asked.add(builder().n_cores)
+    if grid := builder().grid:
+        return Dim3(*_constants(*grid, 1, 1)[:3])
     return Dim3(from_kernel("grid_dim", Value(builder().n_cores, _UINT)), *_constants(1, 1))
 
 
@@ -156,6 +164,8 @@ def _atomic(kind: str) -> Callable[..., Value | None]:
 
     def operation(target: Any, *values: Any) -> Value | None:
         thread_block(name)
+        if isinstance(target, Memory) and values and isinstance(values[0], list | tuple):
+            target, values = Element.at(target, tuple(values[0])), values[1:]
         if not isinstance(target, Element) or not isinstance(target.container, Memory):
             refuse("atomic-needs-element", name=name, value=describe(target))
         buffer = target.container.buffer
@@ -174,7 +184,8 @@ def _atomic(kind: str) -> Callable[..., Value | None]:
         if old and width == 2:
             refuse("atomic-has-no-result", dtype=dtype)
         if old and buffer.space == Space.GM:
-            block_idx()  # so that each core runs apart, and sees the updates of those before it
+            # So that each core runs apart, and sees the updates of those before it.
+            from_kernel(name, Value(builder().core, _UINT))
         operands = [as_operand(convert(value, dtype)) for value in values]
         _emit(name, partial(_lower_atomic, kind), old, buffer, target.index, operands)
         return Value(old, dtype) if old else None

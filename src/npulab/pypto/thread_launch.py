@@ -129,6 +129,8 @@ def _parameter(block: ThreadBlock, source: Source, name: str, value: Any) -> Mem
     kind = declarations.Tile if isinstance(value, TileValue) else declarations.Tensor
     if not isinstance(value, TileValue | Memory) or not _matches(declared, kind, value):
         refuse("simt-argument", function=source.tree.name, value=describe(value), name=name)
+    if isinstance(value, Memory) and value.strides:
+        refuse("made-tensor-in-threads", UnsupportedError, name=name)
     shape = tuple(n if isinstance(n, int) else _input(block, name, n).expr for n in value.shape)
     valid = tuple(_input(block, name, n) for n in value.valid_shape)
     space = Space.UB if isinstance(value, TileValue) else Space.GM

@@ -75,7 +75,14 @@ def _transfer(
     for axis, length in zip(axes, tile.shape, strict=True):
         if name.endswith("_tile") and axis is not None:
             start[axis] = apply("Mul", start[axis], length)
-    corner = Region(tensor.buffer, tuple(each.expr for each in start), (1,) * rank)
+    index = tensor.in_buffer(tuple(each.expr for each in start))
+    corner = Region(tensor.buffer, index, (1,) * len(index))
+    if tensor.strides:
+        strides = [0 if axis is None else tensor.strides[axis] for axis in axes]
+        emit_op(
+            name, instruction.pipe, partial(_lower_strided, instruction), tile, corner, *strides
+        )
+        return
     emit_op(name, instruction.pipe, partial(_lower, instruction, tuple(axes)), tile, corner)
 
 
@@ -91,6 +98,12 @@ def _lower(
                 "one-axis-several-rows", core.site, name=corner.buffer.name, length=length
             )
     bounds.check_slice(corner._replace(extent=tuple(extent)), core.site)
-    part: View = corner.view(tile.extent, tuple(0 if a is None else strides[a] for a in axes))
+    _lower_strided(instruction, core, tile, corner, *(0 if a is None else strides[a] for a in axes))
+
+
+def _lower_strided(
+    instruction: Instruction, core: Unroller, tile: Tile, corner: Tile, *strides: Any
+) -> None:
+    part: View = corner.view(tile.extent, tuple(map(core.uniform, strides)))
     views = (window(tile), part) if instruction is LOAD else (part, window(tile))
     core.issue(instruction, *views)

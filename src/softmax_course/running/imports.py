@@ -17,10 +17,12 @@ from typing import Any
 from npulab import UnsupportedError
 from softmax_course.running.ownership import is_learners
 from softmax_course.running.replacing import replaced
+from softmax_course.running.stand_ins import torch_npu
 
 #: The module that stands in for each of the vendors' packages. Its attributes are its sub-modules.
 STAND_INS = {
     "tilelang": "softmax_course.running.stand_ins.tilelang_fork",
+    "pypto": "softmax_course.running.stand_ins.pypto",
     "pypto_pro": "npulab.pypto",
     "torch_npu": "softmax_course.running.stand_ins.torch_npu",
 }
@@ -58,6 +60,7 @@ def redirected() -> Iterator[None]:
     with (
         replaced(builtins, __import__=import_statement),
         replaced(importlib, import_module=import_module),
+        torch_npu.starting_as_a2(),
     ):
         yield
 
@@ -72,6 +75,8 @@ def _stand_in(name: str, importer: Mapping[str, Any]) -> Any:
     if package in _OUT_OF_SCOPE:
         raise UnsupportedError.of(_OUT_OF_SCOPE[package])
     native = package == "tilelang" and _is_native(importer.get("__file__", ""))
+    if native or package == "pypto_pro":
+        torch_npu.become_950()
     module = importlib.import_module(NATIVE if native else STAND_INS[package])
     for depth, part in enumerate(parts):
         module = _part_of(module, part, ".".join([package, *parts[:depth]]))

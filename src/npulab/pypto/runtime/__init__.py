@@ -1,0 +1,1 @@
+"""What a script imports from `pypto_pro.runtime`."""
