@@ -91,7 +91,7 @@ def refusal(in_kernel="work[32](a, h, x)", in_thread="pass"):
     names = {"pl": pl}
     exec(compile(text, file, "exec"), names)
     with pytest.raises(npulab.KernelError) as caught:
-        names["kernel"](torch.zeros(8, 64))
+        names["kernel"][1](torch.zeros(8, 64))
     return caught.value
 
 
