@@ -20,11 +20,17 @@ from npulab.ir.program import Buffer
 from npulab.runtime.run import Run
 
 _HIDE_MAIN = "#define main learners_main"
+_PATIENCE = "\nnamespace npulab { extern int64_t patience; bool is_patient = (patience = %d); }"
 _OWN_MAIN = "#undef main\nint main(int argc, char** argv) { return npulab::serve(argc, argv); }\n"
 
 
 class Library:
-    def __init__(self, sources: Sources, before: str = "", after: str = "") -> None:
+    def __init__(
+        self, sources: Sources, before: str = "", after: str = "", patience: int = 1
+    ) -> None:
+        """`patience` multiplies the limits past which a block counts as endless."""
+        if patience > 1:
+            after += _PATIENCE % patience
         self._name, self._sources = sources.roots[0].path.name, sources
         program = compiler.build(sources, f"{before}\n{_HIDE_MAIN}", f"{after}\n{_OWN_MAIN}")
         with Child([], capture=True) as child:

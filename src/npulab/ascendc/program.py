@@ -20,7 +20,10 @@ def run_program(
 
     Each of `defines` is NAME or NAME=VALUE, as for a compiler's -D.
     """
-    sources = Sources([rewriting.read(Path(path).expanduser())])
+    return run(Sources([rewriting.read(Path(path).expanduser())]), args, defines)
+
+
+def run(sources: Sources, args: Sequence[str] = (), defines: Sequence[str] = ()) -> int:
     pairs = (each.split("=", 1) if "=" in each else (each, "1") for each in defines)
     program = compiler.build(sources, "".join(f"#define {name} {value}\n" for name, value in pairs))
     with Child(None) as child:

@@ -57,7 +57,7 @@ class SourceFile:
             site = self.site(code.count("\n", 0, match.start(1)) + 1, match[1])
             listed = re.search(r"\btemplate\s*<(.*)>", head, re.DOTALL)
             template = tuple(each.strip() for each in listed[1].split(",")) if listed else ()
-            end = _closing_brace(code, match.end())
+            end = closing_brace(code, match.end())
             found.append(KernelDefinition(match[1], names, site, template, end))
         return found
 
@@ -129,7 +129,7 @@ def _launch(match: re.Match[str]) -> str:
     return f'::npulab::launcher("{name}", ::npulab::here(), {call}, {options})'
 
 
-def _closing_brace(code: str, start: int) -> int:
+def closing_brace(code: str, start: int) -> int:
     """0 if the braces do not match, which the compiler will report."""
     depth = 1
     for brace in re.finditer(r"[{}]", code[start:]):

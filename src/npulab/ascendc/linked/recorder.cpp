@@ -13,6 +13,8 @@ namespace npulab {
 
 Core core;
 Launch launch;
+// Multiplies the limits on a block, for a caller that knows its blocks to be long.
+int64_t patience = 1;
 
 namespace {
 
@@ -134,7 +136,7 @@ void on_signal(int number) {
     if (in_record) words.size = record_start;
     n_calls = 0;
     Site at = last_site.file ? last_site : Site{"", 0, ""};
-    if (number == SIGVTALRM) refuse("TooLong", at, "seconds", MAX_SECONDS);
+    if (number == SIGVTALRM) refuse("TooLong", at, "seconds", patience * MAX_SECONDS);
     refuse("Crash", at, number);
 }
 
@@ -152,11 +154,11 @@ __attribute__((constructor(101))) void catch_signals() {
 
 }  // namespace
 
-void limit_time() { set_timer(MAX_SECONDS); }
+void limit_time() { set_timer(patience * MAX_SECONDS); }
 
 void begin(const char* name, Site at) {
     if (Site drain = core.drain; drain.file) core.drain = {}, record("PipeBarrier", drain, PIPE_ALL);
-    if (++n_calls == MAX_CALLS) refuse("TooLong", at, "calls", MAX_CALLS);
+    if (++n_calls == patience * MAX_CALLS) refuse("TooLong", at, "calls", patience * MAX_CALLS);
     in_record = true, record_start = words.size, last_site = at;
     word(0);
     text(name), text(at.file), word(at.line), text(at.function);
@@ -185,7 +187,9 @@ void text(const char* literal) {
 }
 
 uint64_t ask() {
-    if (++n_questions == MAX_QUESTIONS) refuse("TooLong", last_site, "questions", MAX_QUESTIONS);
+    if (++n_questions == patience * MAX_QUESTIONS) {
+        refuse("TooLong", last_site, "questions", patience * MAX_QUESTIONS);
+    }
     // Asking takes time of its own, which must not count as the kernel's.
     if (n_questions % 1000 == 0) limit_time();
     return send_and_wait(BLOCK_ASKS);
