@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from npulab import toolchain
+from npulab.source import read as read_text
 from softmax_kernels._runtime import files, splitting
 
 if TYPE_CHECKING:
+    from npulab.ascendc.rewriting import Sources
     from npulab.runtime.kernel import Kernel
 
 ALL_DTYPES = ("float16", "bfloat16", "float32")
@@ -17,12 +19,14 @@ BRCB_MAX_COLUMNS = 1984
 
 @dataclass(frozen=True)
 class Entry:
-    """A kernel's file has `build(n_rows, n_cols, dtype)`."""
+    """A kernel's Python file has its name, and a `build(n_rows, n_cols, dtype)`."""
 
     chip: str | None
     dtypes: tuple[str, ...] = ALL_DTYPES
     #: Whether it holds a whole row in UB, and so has a longest row.
     whole_row: bool = True
+    #: The file of a kernel that is written in Ascend C instead.
+    cpp: str | None = None
 
 
 CATALOG = {
@@ -37,6 +41,9 @@ CATALOG = {
     "simt": Entry("950"),
     "tuned": Entry("950", whole_row=False),
     "cpu": Entry(None, whole_row=False),
+    "ascendc_safe": Entry("a2", ("float16", "float32"), cpp="ascendc/safe.cpp"),
+    "ascendc_brcb": Entry("a2", cpp="ascendc/brcb.cpp"),
+    "ascendc": Entry("a2", whole_row=False, cpp="ascendc/online.cpp"),
 }
 
 
@@ -57,6 +64,8 @@ def check_dtype(kernel: str, dtype: str) -> None:
 def source(kernel: str) -> str:
     """The text of a kernel's file, which is what runs."""
     check_name(kernel)
+    if cpp := CATALOG[kernel].cpp:
+        return read_text(files.path_of(cpp))
     return files.read(kernel).text
 
 
@@ -72,9 +81,26 @@ def build(kernel: str, n_rows: int, n_cols: int, dtype: object, **tiling: int) -
     check_dtype(kernel, dtype)
     if min(n_rows, n_cols, *(n for name, n in tiling.items() if name.startswith("tile"))) < 1:
         raise ValueError("A kernel needs at least one row and one column, in every tile too.")
+    if CATALOG[kernel].cpp:
+        built: Kernel = build_cpp(kernel, None, n_rows, n_cols, dtype, **tiling)
+        return built
     if kernel != "simt":  # PyPTO Pro has a parser of its own
         toolchain.require_mainline("The virtual core")
     return for_rows(kernel, n_rows, n_cols, dtype, **tiling)
+
+
+def build_cpp(
+    kernel: str, sources: "Sources | None", n_rows: int, n_cols: int, dtype: str, **tiling: int
+) -> Any:
+    """A kernel in Ascend C, from `sources` or else from its file."""
+    from softmax_kernels._runtime import ascendc
+
+    entry = CATALOG[kernel]
+    usual = {} if entry.whole_row else {"tile_cols": ascendc.TILE_COLS}
+    if unknown := sorted(tiling.keys() - usual.keys()):
+        raise TypeError(f"The {kernel} kernel has no setting {unknown[0]}.")
+    sources = sources or ascendc.read(str(entry.cpp))
+    return ascendc.Softmax(sources, n_rows, n_cols, dtype, **(usual | tiling))
 
 
 def for_rows(name: str, n_rows: int, *args: object, **tiling: int) -> "Kernel":

@@ -75,6 +75,11 @@ def automatic(x: torch.Tensor, n_cols: int) -> str:
 def run(name: str, rows: torch.Tensor, out: torch.Tensor) -> None:
     """Queue the softmax of each row. Both are contiguous, and of one shape, dtype and device."""
     n_rows, n_cols = rows.shape
+    if cpp := CATALOG[name].cpp:
+        raise ValueError(
+            f"The {name} kernel runs only on the virtual core from here: on a chip, kernels/{cpp} "
+            'needs a build with CANN. Move the tensor with .cpu(), or use kernel="auto".'
+        )
     with on_chip(name, CATALOG[name].chip, [rows, out]):
         longest = LONGEST_ROW.get(name, (n_cols, n_cols))[rows.dtype != torch.float32]
         if n_cols > longest:
@@ -97,7 +102,7 @@ def on_chip(name: str, chip: str | None, tensors: Sequence[torch.Tensor]) -> Ite
     if len(places := {str(tensor.device) for tensor in tensors}) > 1:
         raise ValueError(f"The tensors are on {' and '.join(sorted(places))}. Move them to one.")
     if chip != (found := chip_of(first)):
-        fitting = ", ".join(each for each, entry in CATALOG.items() if entry.chip == found)
+        fitting = ", ".join(n for n, e in CATALOG.items() if e.chip == found and not e.cpp)
         raise ValueError(
             f"The {name} kernel is for {_CHIP_NAMES.get(chip or '', 'the CPU')}, but "
             f"{first.device} is {_CHIP_NAMES[found]}. Choose one of {fitting}, "

@@ -26,14 +26,18 @@ class File(NamedTuple):
 
 
 def path_of(name: str) -> Path:
-    """The learner's own copy, in a folder laid out by `softmax-course start`; else ours."""
-    installed = INSTALLED / f"{name}.py"
+    """The learner's own copy, in a folder laid out by `softmax-course start`; else ours.
+
+    A bare name is a Python file's. Any other is a path inside kernels/: "ascendc/safe.cpp".
+    """
+    inside = name if "/" in name else f"{name}.py"
+    installed = INSTALLED / inside
     with suppress(OSError):  # the working folder may be gone
         here = Path.cwd()
         root = here.parent if here.name in ("notebooks", "exercises", "kernels") else here
-        own = root / "kernels" / installed.name
+        own = root / "kernels" / inside
         # The cpu kernel is compiled from the installed file.
-        if name != "cpu" and (root / ".softmax-course.json").is_file() and own.is_file():
+        if name != "cpu" and (root / ".softmax-course.json").is_file() and own.exists():
             return own
     return installed
 

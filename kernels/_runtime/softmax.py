@@ -142,8 +142,9 @@ def _pointing_to_online(kernel: str, n_cols: int) -> Iterator[None]:
     except (UBOverflowError, OperandError) as error:
         too_wide = kernel == "brcb" and n_cols > BRCB_MAX_COLUMNS
         if too_wide or (isinstance(error, UBOverflowError) and CATALOG[kernel].whole_row):
+            tiled = "ascendc" if CATALOG[kernel].cpp else "online"
             error.next_step = (
                 f"a row of {n_cols:,} columns is too long for {kernel}. "
-                'Use kernel="online", which walks a row of any length in tiles.'
+                f'Use kernel="{tiled}", which walks a row of any length in tiles.'
             )
         raise

@@ -1,5 +1,7 @@
 """The course: plots, sample data, exercise checks and the command line."""
 
+from typing import Any
+
 from npulab import _moved
 
 _moved.alias(
@@ -8,3 +10,10 @@ _moved.alias(
         "softmax_course.scripts": "softmax_course.running",
     }
 )
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext softmax_course` adds the `%%ascendc` cell magic."""
+    from softmax_course import _magic
+
+    _magic.register(shell)

@@ -4,13 +4,17 @@ import inspect
 import linecache
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any
 
 from npulab import source
-from softmax_kernels._runtime import files
+from npulab.ascendc import Library, Operator, project
+from npulab.ascendc.rewriting import Sources
+from softmax_kernels._runtime import ascendc, catalog, files
 
-__all__ = ["edited", "load"]
+__all__ = ["edited", "load", "load_cpp"]
 
 
 def load(name: str) -> ModuleType:
@@ -31,6 +35,9 @@ def edited(build: Callable[..., Any] | str, changes: Mapping[str, str]) -> Calla
     A name stands for the `build` of that file in `kernels/`. A key that ends in `...` takes the
     rest of its line with it. A change that only appends words is skipped if they are there already.
     """
+    if isinstance(build, str) and (cpp := _cpp_file(build)):
+        (sources,) = _edited_cpp([ascendc.read(cpp)], changes, cpp)
+        return partial(catalog.build_cpp, build, sources)
     original = _function_of(load(build).build if isinstance(build, str) else build)
     text, first = source_of(original)
     for old, new in changes.items():
@@ -44,6 +51,41 @@ def edited(build: Callable[..., Any] | str, changes: Mapping[str, str]) -> Calla
     source.execute(text, file, namespace)
     result: Callable[..., Any] = namespace[original.__name__]
     return result
+
+
+def load_cpp(name: str, changes: Mapping[str, str] | None = None) -> Any:
+    """Ascend C from `kernels/`, as `npulab.ascendc.load` gives it, with changes as for `edited`.
+
+    `name` is a kernel's, or a file's or a project's path, such as "ascendc/PairSoftmax". Each key
+    must occur once in all of its files together. The files themselves are left alone.
+    """
+    name = _cpp_file(name) or name
+    if "/" not in name or not (path := files.path_of(name)).exists():
+        raise ValueError(f"There is no Ascend C file or project kernels/{name}.")
+    if not path.is_dir():
+        return Library(*_edited_cpp([ascendc.read(name)], changes or {}, name))
+    found = project.read(path)
+    host, kernel = _edited_cpp([found.host, found.kernel], changes or {}, name)
+    definition = kernel.kernel(found.definition.name) or found.definition
+    return Operator(replace(found, host=host, kernel=kernel, definition=definition))
+
+
+def _cpp_file(kernel: str) -> str | None:
+    return catalog.CATALOG[kernel].cpp if kernel in catalog.CATALOG else None
+
+
+def _edited_cpp(parts: list[Sources], changes: Mapping[str, str], name: str) -> list[Sources]:
+    originals = {path: file for part in parts for path, file in part.files.items()}
+    joined = "\n\0".join(file.text for file in originals.values())  # no text file has a NUL
+    for old, new in changes.items():
+        joined = _replaced(joined, old, new, name)
+    texts = dict(zip(originals, joined.split("\n\0"), strict=True))
+    results = []
+    for part in parts:
+        changed = {path: replace(file, text=texts[path]) for path, file in part.files.items()}
+        results.append(Sources([changed[root.path] for root in part.roots], part.folders))
+        results[-1].files.update(changed)
+    return results
 
 
 def source_of(build: Callable[..., Any]) -> tuple[str, int]:

@@ -50,8 +50,9 @@ def material() -> dict[str, Path]:
     kernels = find_spec("softmax_kernels")  # Importing it would import torch.
     assert kernels is not None and kernels.origin is not None
     folder = Path(kernels.origin).parent
-    for path in [folder / "README.md", *sorted(folder.glob("[a-z]*.py"))]:
-        files[f"kernels/{path.name}"] = path
+    cpp = (path for path in folder.glob("ascendc/**/[a-z]*") if path.suffix in (".cpp", ".h"))
+    for path in [folder / "README.md", *sorted(folder.glob("[a-z]*.py")), *sorted(cpp)]:
+        files[f"kernels/{path.relative_to(folder).as_posix()}"] = path
     return files
 
 

@@ -105,7 +105,9 @@ def pypto_pro(monkeypatch):
     monkeypatch.setitem(sys.modules, "pypto_pro.language", npulab.pypto.language)
 
 
-@pytest.mark.parametrize("kernel", [n for n, e in catalog.CATALOG.items() if e.chip == "a2"])
+@pytest.mark.parametrize(
+    "kernel", [n for n, e in catalog.CATALOG.items() if e.chip == "a2" and not e.cpp]
+)
 def test_an_a2_kernel_is_launched_once_on_the_tensors_own_device(kernel, machine):
     launches, x = machine(A2), scores(5, 100)
     y = sk.softmax(x, kernel=kernel)
@@ -114,6 +116,12 @@ def test_an_a2_kernel_is_launched_once_on_the_tensors_own_device(kernel, machine
     (launch,) = launches
     assert launch.on == [1] and Path(launch.program.site.file).name == f"{kernel}.py"
     assert [each.data_ptr() for each in launch.args] == [x.data_ptr(), y.data_ptr()]
+
+
+def test_ascend_c_is_not_launched_on_a_chip(machine):
+    machine(A2)
+    with pytest.raises(ValueError, match="needs a build with CANN"):
+        sk.softmax(scores(5, 100), kernel="ascendc")
 
 
 @pytest.mark.parametrize(("name", "n_cols", "kernel"), [(A2, 1984, "brcb"), (A3, 1985, "online")])
@@ -216,7 +224,9 @@ def test_flash_runs_on_an_a2_and_keeps_its_state_there(machine):
         sk.softmax_flash(x, torch.zeros(3, 8), torch.ones(3, 8))
 
 
-@pytest.mark.parametrize("kernel", [n for n, e in catalog.CATALOG.items() if e.whole_row])
+@pytest.mark.parametrize(
+    "kernel", [n for n, e in catalog.CATALOG.items() if e.whole_row and not e.cpp]
+)
 def test_the_longest_rows_are_those_of_the_virtual_core(kernel):
     for dtype in sorted({"float16", "float32"} & {*catalog.CATALOG[kernel].dtypes}):
         longest = device.LONGEST_ROW[kernel][dtype != "float32"]

@@ -19,7 +19,7 @@ from softmax_kernels._runtime import device
 from softmax_kernels._runtime.catalog import CATALOG
 
 pytestmark = pytest.mark.npu
-CASES = [(name, dtype) for name, entry in CATALOG.items() if entry.chip for dtype in entry.dtypes]
+CASES = [(n, dtype) for n, e in CATALOG.items() if e.chip and not e.cpp for dtype in e.dtypes]
 
 
 @pytest.fixture(scope="module")

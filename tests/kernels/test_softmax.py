@@ -15,7 +15,7 @@ from softmax_course import samples
 from softmax_course.accuracy import meets_rule
 
 F16, BF16, F32 = torch.float16, torch.bfloat16, torch.float32
-EXACT = ["fp32", "scalar", "brcb", "online", "auto"]
+EXACT = ["fp32", "scalar", "brcb", "online", "auto", "ascendc_brcb", "ascendc"]
 #: Every kernel and dtype that promises the accuracy rule, on any values.
 PROMISED = [("safe", F32), *((kernel, dtype) for kernel in EXACT for dtype in (F16, BF16, F32))]
 promised = pytest.mark.parametrize(("kernel", "dtype"), PROMISED, ids=str)

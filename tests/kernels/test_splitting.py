@@ -39,7 +39,12 @@ def test_auto_and_flash_split_theirs():
 
 @pytest.mark.parametrize(
     "name",
-    ["add", "flash", "flash_wide", *(n for n, e in catalog.CATALOG.items() if e.chip == "a2")],
+    [
+        "add",
+        "flash",
+        "flash_wide",
+        *(n for n, e in catalog.CATALOG.items() if e.chip == "a2" and not e.cpp),
+    ],
 )
 def test_a_launch_is_as_full_as_it_may_be(name):
     most = splitting.rows_a_launch(name, 2**24)

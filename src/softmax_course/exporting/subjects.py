@@ -36,7 +36,15 @@ class Subject:
 def find(request: Request) -> Subject:
     name = request.kernel
     shape, dtype = request.shape or _DEFAULT_SHAPE, request.dtype or "float32"
-    names = [*(n for n, e in catalog.CATALOG.items() if e.chip), *FLASH_VERSIONS, *_OTHER_FILES]
+    in_cpp = {n: f"kernels/{e.cpp}" for n, e in catalog.CATALOG.items() if e.cpp}
+    if name in in_cpp or Path(name).suffix in (".cpp", ".asc") or Path(name, "op_kernel").is_dir():
+        raise ExportError(
+            f"export writes scripts for Python kernels, and {in_cpp.get(name, name)} is Ascend C. "
+            "That is already the vendor's form: copy it, with the headers that it includes, "
+            "and build it with CANN."
+        )
+    offered = (n for n, e in catalog.CATALOG.items() if e.chip and not e.cpp)
+    names = [*offered, *FLASH_VERSIONS, *_OTHER_FILES]
     if name in names:
         return _course_kernel(name, shape, dtype, request.settings)
     path = Path(name)

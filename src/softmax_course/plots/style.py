@@ -22,6 +22,9 @@ KERNEL_STYLES = {
     "staged": ("#A6761D", "d"),
     "pipelined": ("#7A9A01", "h"),
     "tuned": ("#000000", "*"),
+    "ascendc_safe": ("#D55E00", "s"),
+    "ascendc_brcb": ("#00695C", "D"),
+    "ascendc": ("#3F51B5", "^"),
     "cpu": ("#B15928", "p"),
 }
 _OTHERS = [("#555555", "."), ("#999999", "+"), ("#5E81AC", "1"), ("#1B9E77", "2")]

@@ -8,18 +8,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from html import escape
+from itertools import takewhile
+from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
-from pygments.lexers import PythonLexer
+from pygments.lexers import CppLexer, PythonLexer
 
 import softmax_kernels
 from npulab import KernelError
+from npulab.ascendc import rewriting
 from softmax_course import accuracy, editing, lesson
-from softmax_kernels._runtime import catalog, tensors
+from softmax_kernels._runtime import catalog, files, tensors
 
 _DIFF_COLORS = {"+": "rgba(46, 160, 67, 0.18)", "-": "rgba(248, 81, 73, 0.18)"}
 #: A long line scrolls, where Jupyter would break it inside a word.
@@ -48,15 +51,19 @@ def code(text: str, language: str = "python") -> Shown:
     return Shown(text, f"{fence}{language}\n{text}\n{fence}", "text/markdown")
 
 
-def source(kernel: Any, *more: Any) -> Shown:
+def source(kernel: Any, *more: Any, only: str | Sequence[str] = ()) -> Shown:
     """A kernel's file, by name or module, or functions and macros, with their line numbers.
 
-    Given a profile, it is the text that really ran.
+    Given a profile, it is the text that really ran. A C++ file may also be given as a `Path`, or by
+    its path inside kernels/, such as "ascendc/steps.h"; `only` names the functions to show of it.
     """
-    plain, rich = [], []
-    for text, first in map(_located, (kernel, *more)):
+    plain, rich, pieces = [], [], list(map(_located, (kernel, *more)))
+    if names := [only] if isinstance(only, str) else only:
+        pieces = [_cpp_function(piece, name) for piece in pieces for name in names]
+    for text, first, is_cpp in pieces:
+        lexer = (CppLexer if is_cpp else PythonLexer)(stripnl=False)
         lines = text.rstrip("\n").split("\n")
-        colored = highlight(text, PythonLexer(stripnl=False), HtmlFormatter(nowrap=True))
+        colored = highlight(text, lexer, HtmlFormatter(nowrap=True))
         plain.append("\n".join(f"{n:>3}  {line}".rstrip() for n, line in enumerate(lines, first)))
         marked = enumerate(colored.split("\n")[: len(lines)], first)
         rich.append("\n".join(_gutter(n) + line for n, line in marked))
@@ -66,7 +73,7 @@ def source(kernel: Any, *more: Any) -> Shown:
 
 
 def diff(before: Any, after: Any, context: int = 2) -> Shown:
-    """The change between two kernels, each a name, a profile, a module or a `build`."""
+    """The change between two kernels, each a name, a profile, a module, a `build` or a file."""
     # The docstrings always differ, and would bury the change.
     (old, _), (new, first) = (_without_docstring(*_located(each)) for each in (before, after))
     changes = list(_changes(old, new, first, context))[1:] or [(None, "(no change)")]
@@ -137,16 +144,47 @@ def _gutter(number: int | None) -> str:
     return f'<span style="color: gray; user-select: none">{number or "":>3}  </span>'
 
 
-def _located(kernel: Any) -> tuple[str, int]:
-    """Its text, and the number of the first line."""
+class _Piece(NamedTuple):
+    text: str
+    #: The number of its first line.
+    first: int = 1
+    is_cpp: bool = False
+
+
+def _located(kernel: Any) -> _Piece:
+    if isinstance(kernel, str) and ("/" in kernel or Path(kernel).suffix):
+        kernel = Path(kernel) if Path(kernel).is_file() else files.path_of(f"./{kernel}")
+    if isinstance(kernel, Path):
+        return _Piece(rewriting.read(kernel).text, 1, kernel.suffix != ".py")
     if isinstance(kernel, str):
-        return softmax_kernels.source(kernel), 1
+        return _Piece(softmax_kernels.source(kernel), 1, _is_cpp(kernel))
     if isinstance(kernel, ModuleType):
-        return inspect.getsource(kernel), 1
-    return editing.source_of(kernel) if callable(kernel) else (str(kernel.source), 1)
+        return _Piece(inspect.getsource(kernel))
+    if callable(kernel):
+        return _Piece(*editing.source_of(kernel))
+    return _Piece(str(kernel.source), 1, _is_cpp(getattr(kernel, "kernel", "")))
 
 
-def _without_docstring(text: str, first: int) -> tuple[list[str], int]:
+def _is_cpp(kernel: str) -> bool:
+    return kernel in catalog.CATALOG and bool(catalog.CATALOG[kernel].cpp)
+
+
+def _cpp_function(piece: _Piece, name: str) -> _Piece:
+    """The lines of a function's definition."""
+    code = rewriting.SourceFile(Path(), piece.text).code
+    head = re.search(rf"\b{re.escape(name)}\s*\([^;{{}}]*\)\s*(const\s*)?\{{", code)
+    if not (piece.is_cpp and head):
+        raise ValueError(f"This file defines no C++ function {name}.")
+    start = code.rfind("\n", 0, head.start()) + 1
+    end = rewriting.closing_brace(code, head.end()) or len(code)
+    return _Piece(piece.text[start:end], piece.first + code.count("\n", 0, start), True)
+
+
+def _without_docstring(text: str, first: int, is_cpp: bool) -> tuple[list[str], int]:
+    if is_cpp:
+        lines = text.splitlines()
+        heading = len(list(takewhile(lambda line: line.startswith("//"), lines)))
+        return lines[heading:], first + heading
     try:
         module = ast.parse(text)
     except SyntaxError:  # an inner function, or a file in the middle of an edit

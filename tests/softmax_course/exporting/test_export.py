@@ -14,7 +14,7 @@ from softmax_kernels._runtime.catalog import CATALOG
 from tests.layouts import scrambled
 
 ROOT = Path(__file__).parents[3]
-KERNELS = [*(name for name, entry in CATALOG.items() if entry.chip), "flash_v1", "flash_v2"]
+KERNELS = [*(n for n, e in CATALOG.items() if e.chip and not e.cpp), "flash_v1", "flash_v2"]
 SOLUTIONS = [p for p in sorted(ROOT.glob("solutions/*.py")) if "import npulab" in p.read_text()]
 ALLOWED = {"tilelang", "pypto_pro", "torch", "torch_npu", *sys.stdlib_module_names}
 
