@@ -1,0 +1,1 @@
+"""Runs other people's Ascend C programs, unmodified, by their own checks."""
