@@ -164,6 +164,8 @@ void begin(const char* name, Site at) {
     text(name), text(at.file), word(at.line), text(at.function);
 }
 
+Site last_call() { return last_site; }
+
 void word(int64_t value) { words.add(value); }
 
 void end() {

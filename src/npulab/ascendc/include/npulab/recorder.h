@@ -44,6 +44,8 @@ NPULAB_DTYPE(int32_t, "int32") NPULAB_DTYPE(uint32_t, "uint32")
 NPULAB_DTYPE(int64_t, "int64") NPULAB_DTYPE(uint64_t, "uint64")
 
 void begin(const char* name, Site at);
+// For what cannot know its own line.
+Site last_call();
 void word(int64_t value);
 // The text must outlive the program, as a literal does.
 void text(const char* literal);
