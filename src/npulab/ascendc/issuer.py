@@ -40,7 +40,7 @@ class Issuer:
         step = Step(instruction, out, sources, self.site)
         if 0 in out.shape:
             return
-        inside = [self._is_inside(view) for view in (out, *step.reads)]
+        inside = [self.is_inside(view) for view in (out, *step.reads)]
         if all(inside) and bounds.check_step(step, self.core):
             self.issued.append(step)
 
@@ -54,7 +54,12 @@ class Issuer:
             fields = {"call": self.name, "dtype": dtype, "known": ", ".join(known)}
             raise KernelSourceError.of("ascendc-dtype-unsupported", self.site, **fields)
 
-    def _is_inside(self, view: View) -> bool:
+    def room_in(self, tensor: Tensor) -> int:
+        """The elements from its start to the end of its buffer."""
+        return int(self.core.bytes_of(tensor.buffer) - tensor.offset) // tensor.itemsize
+
+    def is_inside(self, view: View) -> bool:
+        """Reports it if it is not."""
         buffer = view.buffer
         if buffer.space is not Space.UB:
             return True

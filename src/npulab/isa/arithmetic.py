@@ -46,6 +46,11 @@ ADD_RELU = _simple("AddRelu", lambda a, b: np.maximum(a + b, 0), {})
 SUB_RELU = _simple("SubRelu", lambda a, b: np.maximum(a - b, 0), {})
 #: Unlike Axpy and MulAddDst, it does not round the product.
 MUL_ADD = _simple("MulAdd", numerics.fused_multiply_add, {})
+#: The sources are the destination, its factor and what is added.
+FUSED_MUL_ADD = _simple("FusedMulAdd", lambda a, b, c: _multiply_add(c, a, b), A2_FLOATS)
+MUL_ADD_RELU = _simple(
+    "MulAddRelu", lambda a, b, c: np.maximum(_multiply_add(c, a, b), 0), A2_FLOATS
+)
 
 DIV = _special("Div", np.divide, A2_FLOATS)
 EXP = Instruction("Exp", Pipe.V, numerics.exp, prices.special, types=_ONLY_FLOATS)
@@ -62,11 +67,31 @@ OR = _simple("Or", np.bitwise_or, _A2_BITS)
 NOT = _simple("Not", np.invert, _A2_BITS)
 SHIFT_LEFT = _simple("ShiftLeft", np.left_shift, _A2_SHIFTS)
 SHIFT_RIGHT = _simple("ShiftRight", np.right_shift, _A2_SHIFTS)
+ROUNDED_SHIFT_RIGHT = _simple("ShiftRight", lambda x, n: (x >> n) + (x >> n - 1 & 1), _A2_SHIFTS)
 
 #: Its second source is the rounding mode.
 CAST = Instruction("Cast", Pipe.V, numerics.cast, prices.cast)
 #: The cast from int32 to float16, which multiplies by its second source.
 DEQUANTISE = replace(CAST, compute=MUL.compute)
+
+
+def _converting(name: str, function: Callable[..., Any]) -> Instruction:
+    def compute(out: Array, *sources: Any) -> None:
+        exact = function(*(each.astype(np.float64) for each in sources))
+        numerics.cast(out, exact, "CAST_RINT")
+
+    return replace(CAST, name=name, compute=compute)
+
+
+ADD_RELU_CAST = _converting("AddReluCast", lambda a, b: np.maximum(a + b, 0))
+SUB_RELU_CAST = _converting("SubReluCast", lambda a, b: np.maximum(a - b, 0))
+MUL_CAST = _converting("MulCast", np.multiply)
+ADD_DEQ_RELU = _converting("AddDeqRelu", lambda a, b, scale: np.maximum((a + b) * scale, 0))
+
+
+def counting(steps: Array) -> Instruction:
+    """Its one source is the number that each of `steps` is added to."""
+    return _simple("CreateVecIndex", lambda first: first + steps, A2_NUMBERS)
 
 
 @cache

@@ -1,5 +1,6 @@
 """Compare and Select. A mask has one bit an element, lowest bit first."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -63,3 +64,18 @@ SELECT = Instruction(
     steered=True,
     types=on_a2(*FLOATS, *WIDE_INTEGERS),
 )
+
+
+def select_by(bits: Array) -> Instruction:
+    """A Select in which each element has its own one of the mask's bits."""
+
+    def chosen(mask: Array) -> Array:
+        return unpacked(mask, 8 * mask.shape[-1])[..., bits]
+
+    def compute(out: Array, mask: Array, ones: Array, zeros: Any) -> None:
+        np.copyto(out, np.where(chosen(mask), ones, zeros), casting="unsafe")
+
+    def spread(marks: list[Any], values: list[Any]) -> Any:
+        return np.maximum(marks[0][..., bits // 8], np.where(chosen(values[0]), *marks[1:]))
+
+    return replace(SELECT, compute=compute, spread=spread)

@@ -51,6 +51,10 @@ def reduce(step: Step, costs: Costs) -> float:
     return prod(outer) * _repeats(columns * largest.dtype.itemsize) * costs.reduce_repeat
 
 
+def reduce_groups(step: Step, costs: Costs) -> float:
+    return _repeats(_largest(step).n_bytes) * costs.reduce_repeat
+
+
 def passes(n_simple: float, n_special: float = 0) -> Price:
     """Of an instruction that stands for several of the chip's, or for none."""
     return lambda step, costs: n_simple * simple(step, costs) + n_special * special(step, costs)

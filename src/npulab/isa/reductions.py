@@ -65,6 +65,18 @@ BLOCK_REDUCTIONS = {
 }
 
 
+def of_groups(reduction: Instruction, size: int) -> Instruction:
+    """The same reduction of each `size` neighbours, between flat operands."""
+
+    def compute(out: Array, values: Array) -> None:
+        reduction.compute(out[..., None], values.reshape(len(values), -1, size))
+
+    def spread(marks: list[Any], values: list[Any]) -> Any:
+        return marks[0].reshape(len(marks[0]), -1, size).max(-1)
+
+    return replace(reduction, compute=compute, spread=spread, price=prices.reduce_groups)
+
+
 def _of_rows(name: str, reduce: Callable[[Array], Array], shape: tuple[int, ...]) -> Instruction:
     """Its source is flat, and lists rows of this shape. Each gives one row of the result."""
 
@@ -77,15 +89,30 @@ def _of_rows(name: str, reduce: Callable[[Array], Array], shape: tuple[int, ...]
     return _instruction(name, compute, spread)
 
 
-def whole_reduce(kind: str, fields: tuple[str, ...], shape: tuple[int, ...]) -> Instruction:
-    """Of each repeat: its sum, or the "value" and "index" of its extreme, in the order given."""
-    reduce = numerics.tree_sum if kind == "sum" else partial(_extreme_and_index, kind, fields)
-    return _of_rows(f"WholeReduce{kind.title()}", reduce, shape)
+def whole_reduce(
+    kind: str, fields: tuple[str, ...], shape: tuple[int, ...], lanes: Array | None = None
+) -> Instruction:
+    """Of each repeat: its sum, or the "value" and "index" of its extreme, in the order given.
+
+    `lanes` has each column's index, where a mask leaves gaps. A field may also be "zero".
+    """
+    extreme = partial(_extreme_and_index, kind, fields, lanes=lanes)
+    return _of_rows(
+        f"WholeReduce{kind.title()}", numerics.tree_sum if kind == "sum" else extreme, shape
+    )
 
 
-def extreme_of_all(kind: str, fields: tuple[str, ...], shape: tuple[int, ...]) -> Instruction:
-    """ReduceMax or ReduceMin: the "value", and perhaps its "index"."""
-    return _of_rows(f"Reduce{kind.title()}", partial(_extreme_and_index, kind, fields), shape)
+def extreme_of_repeats(kind: str, indexed: bool, count: int) -> Instruction:
+    """The end of ReduceMax or ReduceMin, from each repeat's value and index."""
+
+    def reduce(pairs: Array) -> Array:
+        best = getattr(widen(pairs[..., ::2]), f"arg{kind}")(-1, keepdims=True)
+        found = np.take_along_axis(pairs, 2 * best + np.arange(1 + indexed), -1)
+        index = found[..., 1:].view(f"u{pairs.itemsize}")
+        index += (best * (REPEAT_BYTES // pairs.itemsize)).astype(index.dtype)
+        return found
+
+    return _of_rows(f"Reduce{kind.title()}", reduce, (1, 2 * count))
 
 
 def sum_of_repeats(lanes: int, in_sequence: bool, shape: tuple[int, ...]) -> Instruction:
@@ -97,12 +124,16 @@ def sum_of_rows(shape: tuple[int, ...]) -> Instruction:
     return _of_rows("Sum", numerics.tree_sum, shape)
 
 
-def _extreme_and_index(kind: str, fields: tuple[str, ...], values: Array) -> Array:
+def _extreme_and_index(
+    kind: str, fields: tuple[str, ...], values: Array, lanes: Array | None = None
+) -> Array:
     """Each row's extreme and its first position, which is stored as an integer's bits."""
     index = getattr(widen(values), f"arg{kind}")(-1, keepdims=True)
+    position = index if lanes is None else lanes[index]
     found = {
+        "zero": np.zeros(index.shape, values.dtype),
         "value": np.take_along_axis(values, index, -1),
-        "index": index.astype(f"u{values.itemsize}").view(values.dtype),
+        "index": position.astype(f"u{values.itemsize}").view(values.dtype),
     }
     return np.concatenate([found[field] for field in fields], -1)
 

@@ -41,13 +41,17 @@ def _sort_runs(out: Array, values: Array, indices: Array) -> None:
     out[...] = np.take_along_axis(records, order, -1).reshape(out.shape)
 
 
-def _merge(dtype: np.dtype[Any], out: Array, *lists: Array) -> None:
+def merged_order(dtype: np.dtype[Any], *lists: Array) -> Array:
     """Take the largest head again and again, so that unsorted input stays unsorted."""
     keys = [
         np.minimum.accumulate(widen(each.astype(f"u{dtype.itemsize}").view(dtype)), -1)
         for each in lists
     ]
-    order = _descending(np.concatenate(keys, -1))
+    return _descending(np.concatenate(keys, -1))
+
+
+def _merge(dtype: np.dtype[Any], out: Array, *lists: Array) -> None:
+    order = merged_order(dtype, *lists)[..., : out.shape[-1]]
     out[...] = np.take_along_axis(np.concatenate(lists, -1), order, -1)
 
 

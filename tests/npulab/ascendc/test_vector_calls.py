@@ -104,7 +104,7 @@ def test_scalars_round_as_torch_does(around, name, dtype):
     x = torch.cat([torch.tensor(ends), bits.int().view(torch.float32).nan_to_num(1), X / 2**15])[
         :1024
     ]
-    lines = f"for (int i = 0; i < n; ++i) b.SetValue(i, float({name}(xGm.GetValue(i))));"
+    lines = f"for (int i = 0; i < n; ++i) b.SetValue(i, {name}(xGm.GetValue(i)).exact());"
     assert torch.equal(
         run(around(lines), x=x).view(torch.int32), x.to(dtype).float().view(torch.int32)
     )

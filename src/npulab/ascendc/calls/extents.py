@@ -10,7 +10,7 @@ from npulab.ascendc.issuer import Issuer
 from npulab.ascendc.operands import Tensor
 from npulab.diagnostics.errors import OperandError, fault
 from npulab.ir.chip import REPEAT_BYTES
-from npulab.ir.dtypes import Array
+from npulab.ir.dtypes import DTYPES, Array
 from npulab.ir.steps import Instruction, View
 
 MAX_REPEATS = 255
@@ -34,6 +34,25 @@ class Repeats:
         repeats = np.arange(self.first, self.first + self.count)[:, None]
         return np.asarray((repeats * repeat_stride + block * block_stride) * tensor.lanes + lane)
 
+    def flat(self, tensor: Tensor, block_stride: int, repeat_stride: int) -> View:
+        """The same elements, on one axis."""
+        return span(tensor, self.of(tensor, block_stride, repeat_stride).ravel())
+
+
+def span(tensor: Tensor, positions: Array) -> View:
+    """The elements at these positions; as a plain run, which is quicker, if they make one."""
+    first = int(positions[0]) if len(positions) else 0
+    if first % tensor.lanes == 0 and (np.diff(positions) == 1).all():
+        return tensor.skipping(first).flat(len(positions))
+    return tensor.at(positions)
+
+
+def counted_repeats(count: int, itemsize: int) -> list[Repeats]:
+    width = REPEAT_BYTES // itemsize
+    full, rest = divmod(max(count, 0), width)
+    pieces = [Repeats(0, full, np.arange(width)), Repeats(full, 1, np.arange(rest))]
+    return [each for each in pieces if each.count and len(each.lanes)]
+
 
 def repeats_of(
     issuer: Issuer, extent: Any, itemsize: int, most: int = MAX_REPEATS
@@ -42,17 +61,35 @@ def repeats_of(
     (kind, low, high), count, _ = extent
     width = REPEAT_BYTES // itemsize
     if kind == _COUNTER:
-        full, rest = divmod(low, width)
-        pieces = [Repeats(0, full, np.arange(width)), Repeats(full, 1, np.arange(rest))]
-        return [each for each in pieces if each.count and len(each.lanes)]
-    if not 0 <= count <= most:
-        fault(OperandError.of("repeat-count", issuer.site, count=count, most=most))
-        count %= most + 1
+        return counted_repeats(low, itemsize)
+    count = checked_repeats(issuer, count, most)
     if kind == _FIRST and not 0 <= low <= width:
         fault(OperandError.of("mask-too-long", issuer.site, mask=low, most=width))
     bits = np.unpackbits(np.array([low, high], np.int64).view(np.uint8), bitorder="little")
     lanes = np.arange(min(low, width)) if kind == _FIRST else np.flatnonzero(bits[:width])
     return [Repeats(0, count, lanes)] if count and len(lanes) else []
+
+
+def checked_repeats(issuer: Issuer, count: int, most: int = MAX_REPEATS) -> int:
+    """As many as a chip would make."""
+    if not 0 <= count <= most:
+        fault(OperandError.of("repeat-count", issuer.site, count=count, most=most))
+    return count % (most + 1)
+
+
+def tensor_at(issuer: Issuer, address: int, dtype: str) -> Tensor:
+    """What a number from GetPhyAddr stands for. Of buffers that share it, the longest lasting."""
+    holders = [each for each in issuer.facts.placements if each.address <= address < each.end]
+    if not holders:
+        raise OperandError.of("address-outside-buffers", issuer.site, address=address)
+    holder = max(holders, key=lambda each: (not each.buffer.hidden, each.end))
+    return Tensor(holder.buffer, address - holder.address, DTYPES[dtype])
+
+
+def forgiven(error: OperandError) -> None:
+    """Report what a chip carries out in its own way, which a kernel may have allowed for."""
+    error.harmless = True
+    fault(error)
 
 
 def issue_lanewise(

@@ -46,6 +46,16 @@ def _half_arithmetic(issuer: Issuer, dtype: str) -> None:
     fault(OperandError.of("scalar-half-arithmetic", issuer.site, dtype=dtype))
 
 
+@lowers("ScalarBfloat16Cast")
+def _bfloat16_cast(issuer: Issuer) -> None:
+    fault(OperandError.of("scalar-bfloat16-cast", _last_line(issuer)))
+
+
+@lowers("Assertion")
+def _assertion(issuer: Issuer) -> None:
+    raise KernelSourceError.of("kernel-assertion", issuer.site)
+
+
 @lowers("Overflow")
 def _overflow(issuer: Issuer, number: int, core: int) -> None:
     placements, culprit = issuer.facts.placements, issuer.facts.reader.buffers[number]

@@ -1,15 +1,21 @@
 """The reductions: of all the elements, of each repeat, and of each block."""
 
+import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from npulab.ascendc.calls.extents import Extent, repeats_of
+from npulab.ascendc.calls.extents import Extent, Repeats, counted_repeats, repeats_of, span
 from npulab.ascendc.issuer import Issuer, lowers
 from npulab.ascendc.operands import Tensor
+from npulab.diagnostics.errors import OutOfBoundsError
 from npulab.ir.chip import BLOCKS_PER_REPEAT, REPEAT_BYTES
-from npulab.isa import reductions
+from npulab.ir.steps import View
+from npulab.isa import moves, prices, reductions
 
+_READS_THE_SUM = re.compile(r"GetAccVal|GetReduceRepeatSumSpr")
+_KEEP_SUM = replace(moves.COPY, name="ReduceSum", price=prices.passes(0))
 #: As `reductions.h` numbers them.
 _ORDERS = (("value", "index"), ("index", "value"), ("value",), ("index",))
 
@@ -26,23 +32,46 @@ def _reduce(
 ) -> None:
     issuer.name = f"Reduce{kind.title()}"
     issuer.require_type(reductions.REDUCTIONS[kind, -1], source)
-    lanes = REPEAT_BYTES // source.itemsize
     if isinstance(extent, int):
-        values = source.flat(extent)
+        if kind == "sum":
+            _sum_in_sequence(issuer, out, source, extent)
+            return
+        pieces, stride = counted_repeats(extent, source.itemsize), BLOCKS_PER_REPEAT
     else:
-        pieces = repeats_of(issuer, extent, source.itemsize, most=2**31)
-        positions = [each.of(source, 1, extent[2]).ravel() for each in pieces]
-        values = source.at(np.concatenate([np.zeros(0, np.int64), *positions]))
-        lanes = len(pieces[0].lanes) if pieces else lanes
-    if values.size <= 0:
+        pieces, stride = repeats_of(issuer, extent, source.itemsize, most=2**31), extent[2]
+    if not pieces:
         return
-    shape = (1, values.size)
+    # Each repeat's result goes to the work tensor, and a second instruction reduces those.
+    fields, count = _ORDERS[2 if kind == "sum" else 0], sum(each.count for each in pieces)
+    needed, room = count * len(fields), issuer.room_in(work)
+    if needed > room:
+        sizes = {"call": issuer.name, "name": work.buffer.name, "needed": needed, "room": room}
+        raise OutOfBoundsError.of("work-too-small", issuer.site, work.buffer.site, **sizes)
+    _each_repeat(issuer, kind, work, source, fields, pieces, (1, 1, stride))
+    issuer.barrier()
     if kind == "sum":
-        instruction, n_results = reductions.sum_of_repeats(lanes, isinstance(extent, int), shape), 1
+        last = reductions.sum_of_repeats(REPEAT_BYTES // source.itemsize, False, (1, count))
     else:
-        fields = ("value", "index")[: 1 + indexed]
-        instruction, n_results = reductions.extreme_of_all(kind, fields, shape), len(fields)
-    issuer.issue(instruction, out.view((1, n_results), (1, 1)), values)
+        last = reductions.extreme_of_repeats(kind, bool(indexed), count)
+    issuer.issue(last, out.view((1, 1 + indexed), (1, 1)), work.flat(needed))
+
+
+def _sum_in_sequence(issuer: Issuer, out: Tensor, source: Tensor, count: int) -> None:
+    """The A2 adds the repeats' sums in a register, and leaves the work tensor alone."""
+    if count <= 0:
+        return
+    instruction = reductions.sum_of_repeats(REPEAT_BYTES // source.itemsize, True, (1, count))
+    issuer.issue(instruction, out.view((1, 1), (1, 1)), source.flat(count))
+    # Few kernels read that register, and the others need not pay for keeping it.
+    if any(_READS_THE_SUM.search(file.code) for file in issuer.facts.sources.files.values()):
+        issuer.barrier()
+        bits = out.read_as(f"uint{8 * out.itemsize}").flat(1)
+        issuer.issue(_KEEP_SUM, _read_sum(issuer), bits)
+
+
+@lowers("ReadSum")
+def _read_sum(issuer: Issuer) -> View:
+    return issuer.core.register("sum", "uint32")
 
 
 @lowers("WholeReduce")
@@ -51,29 +80,50 @@ def _whole_reduce(
 ) -> None:
     issuer.name = f"WholeReduce{kind.title()}"
     issuer.require_type(reductions.REDUCTIONS[kind, -1], source)
-    (out_stride, *strides), fields = extent[2], _ORDERS[order]
+    # An index on its own has 32 bits, whatever the type.
+    fields = ("index", "zero") if (order, out.itemsize) == (3, 2) else _ORDERS[order]
+    pieces = repeats_of(issuer, extent, source.itemsize)
+    _each_repeat(issuer, kind, out, source, fields, pieces, extent[2])
+
+
+def _each_repeat(
+    issuer: Issuer,
+    kind: str,
+    out: Tensor,
+    source: Tensor,
+    fields: tuple[str, ...],
+    pieces: list[Repeats],
+    strides: tuple[int, int, int],
+) -> None:
+    out_stride, block_stride, repeat_stride = strides
     pitch = out_stride * len(fields)
-    for repeats in repeats_of(issuer, extent, source.itemsize):
-        rows = repeats.of(source, *strides)
+    for repeats in pieces:
+        shape = (repeats.count, len(repeats.lanes))
         results = out.skipping(repeats.first * pitch).view((repeats.count, len(fields)), (pitch, 1))
-        instruction = reductions.whole_reduce(kind, fields, rows.shape)
-        issuer.issue(instruction, results, source.at(rows.ravel()))
+        instruction = replace(
+            reductions.whole_reduce(kind, fields, shape, repeats.lanes),
+            price=lambda step, costs: step.out.shape[0] * costs.reduce_repeat,
+        )
+        issuer.issue(instruction, results, repeats.flat(source, block_stride, repeat_stride))
 
 
 @lowers("BlockReduce")
 def _block_reduce(issuer: Issuer, kind: str, out: Tensor, source: Tensor, extent: Any) -> None:
-    instruction = reductions.BLOCK_REDUCTIONS[kind]
+    """Of each block, or for "pair" the sum of each two neighbours. A mask may leave some out."""
+    if kind == "pair":
+        instruction, group = replace(reductions.BLOCK_REDUCTIONS["sum"], name="PairReduceSum"), 2
+    else:
+        instruction, group = reductions.BLOCK_REDUCTIONS[kind], source.lanes
     issuer.name = instruction.name
     issuer.require_type(instruction, source)
-    (out_stride, block_stride, repeat_stride), lanes = extent[2], source.lanes
-    pitch, strides = (
-        out_stride * BLOCKS_PER_REPEAT,
-        (repeat_stride * lanes, block_stride * lanes, 1),
-    )
+    out_stride, *strides = extent[2]
+    pitch = out_stride * REPEAT_BYTES // source.itemsize // group
     for repeats in repeats_of(issuer, extent, source.itemsize):
-        first, count = repeats.first, repeats.count
-        full, rest = divmod(len(repeats.lanes), lanes)
-        for block, blocks, width in ((0, full, lanes), (full, int(rest > 0), rest)):
-            results = out.skipping(first * pitch + block).view((count, blocks, 1), (pitch, 1, 1))
-            values = source.skipping(first * strides[0] + block * strides[1])
-            issuer.issue(instruction, results, values.view((count, blocks, width), strides))
+        rows = np.arange(repeats.first, repeats.first + repeats.count)[:, None] * pitch
+        groups = repeats.lanes // group
+        sizes = np.bincount(groups)
+        for size in np.unique(sizes[groups]).tolist():
+            alike = replace(repeats, lanes=repeats.lanes[sizes[groups] == size])
+            results = span(out, (rows + np.flatnonzero(sizes == size)).ravel())
+            each = reductions.of_groups(instruction, size)
+            issuer.issue(each, results, alike.flat(source, *strides))

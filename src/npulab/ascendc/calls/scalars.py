@@ -1,5 +1,6 @@
 """The scalar unit's own reads and writes, and DumpTensor."""
 
+from math import prod
 from typing import Any
 
 from npulab.ascendc.issuer import Issuer, lowers
@@ -25,11 +26,11 @@ def _set_value(issuer: Issuer, element: Tensor, value: Any) -> None:
 
 
 @lowers("DumpTensor")
-def _dump(issuer: Issuer, tensor: Tensor, desc: int, count: int) -> View:
+def _dump(issuer: Issuer, tensor: Tensor, desc: int, count: int, *shape: int) -> View:
     def show(values: Array) -> None:
         place = f"name={tensor.buffer.name}, position={tensor.buffer.space.upper()}"
         print(f"DumpTensor: desc={desc}, data_type={tensor.dtype.name}, {place}")
-        print(widen(values[0]))
+        print(widen(values[0]).reshape(shape if shape and prod(shape) == count else -1))
 
     register = issuer.core.register("DumpTensor", "uint32")
     issuer.barrier(None)

@@ -1,22 +1,46 @@
 """The vector calls whose every result comes from one lane of each source, and Brcb."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from npulab.ascendc.calls.extents import MAX_REPEATS, Extent, issue_lanewise
+import numpy as np
+
+from npulab.ascendc.calls.extents import (
+    Extent,
+    checked_repeats,
+    forgiven,
+    issue_lanewise,
+    repeats_of,
+)
 from npulab.ascendc.issuer import CALLS, Issuer, lowers
 from npulab.ascendc.operands import Tensor
 from npulab.diagnostics.errors import OperandError, fault
+from npulab.ir.chip import BLOCKS_PER_REPEAT
 from npulab.ir.steps import Instruction
 from npulab.isa import arithmetic, moves
+from npulab.isa.types import FLOATS, on_a2
 
-#: As `vector.h` numbers them.
-_ROUND_MODES = ("NONE", "RINT", "FLOOR", "CEIL", "ROUND", "TRUNC", "ODD")
+_RELU_TYPES = on_a2(*FLOATS, "int16")
+_ACCUMULATING = (
+    arithmetic.AXPY,
+    arithmetic.MUL_ADD_DST,
+    arithmetic.FUSED_MUL_ADD,
+    arithmetic.MUL_ADD_RELU,
+)
 _PLAIN = (
-    *(arithmetic.EXP, arithmetic.LN, arithmetic.ABS, arithmetic.RECIPROCAL, arithmetic.SQRT),
-    *(arithmetic.RSQRT, arithmetic.RELU, arithmetic.NOT, arithmetic.LEAKY_RELU, moves.DUPLICATE),
+    *(arithmetic.EXP, arithmetic.LN, arithmetic.ABS, arithmetic.COARSE_RECIPROCAL, arithmetic.SQRT),
+    *(
+        arithmetic.COARSE_RSQRT,
+        arithmetic.RELU,
+        arithmetic.NOT,
+        arithmetic.LEAKY_RELU,
+        moves.DUPLICATE,
+    ),
     *(arithmetic.ADD, arithmetic.SUB, arithmetic.MUL, arithmetic.DIV, arithmetic.MAX),
-    *(arithmetic.MIN, arithmetic.AND, arithmetic.OR, arithmetic.SHIFT_LEFT, arithmetic.SHIFT_RIGHT),
+    *(arithmetic.MIN, arithmetic.SHIFT_LEFT, arithmetic.SHIFT_RIGHT),
+    *(replace(each, types=_RELU_TYPES) for each in (arithmetic.ADD_RELU, arithmetic.SUB_RELU)),
+    replace(moves.COPY, name="Copy"),
     *map(arithmetic.with_scalar, (arithmetic.ADD, arithmetic.MUL, arithmetic.MAX, arithmetic.MIN)),
 )
 
@@ -34,26 +58,39 @@ def _accumulating(
     _plain(instruction, issuer, extent, out, out, *sources)
 
 
+def _bitwise(instruction: Instruction, issuer: Issuer, extent: Extent, *tensors: Tensor) -> None:
+    if tensors[0].itemsize == 4:
+        forgiven(OperandError.of("bitwise-on-32-bits", issuer.site, call=issuer.name))
+        tensors = tuple(each.read_as("uint16") for each in tensors)
+    _plain(instruction, issuer, extent, *tensors)
+
+
 CALLS.update({each.name: partial(_plain, each) for each in _PLAIN})
-CALLS.update(
-    {each.name: partial(_accumulating, each) for each in (arithmetic.AXPY, arithmetic.MUL_ADD_DST)}
-)
-
-
-@lowers("Cast")
-def _cast(issuer: Issuer, extent: Extent, out: Tensor, source: Tensor, mode: int) -> None:
-    issue_lanewise(issuer, arithmetic.CAST, extent, out, source, f"CAST_{_ROUND_MODES[mode]}")
+CALLS.update({each.name: partial(_accumulating, each) for each in _ACCUMULATING})
+CALLS.update({each.name: partial(_bitwise, each) for each in (arithmetic.AND, arithmetic.OR)})
+CALLS["FusedMulAddRelu"] = CALLS["MulAddRelu"]
+CALLS["RoundedShiftRight"] = partial(_plain, arithmetic.ROUNDED_SHIFT_RIGHT)
 
 
 @lowers("Brcb")
 def _brcb(
     issuer: Issuer, out: Tensor, source: Tensor, repeats: int, strides: tuple[int, int]
 ) -> None:
-    if not 0 <= repeats <= MAX_REPEATS:
-        fault(OperandError.of("repeat-count", issuer.site, count=repeats, most=MAX_REPEATS))
+    repeats = checked_repeats(issuer, repeats)
     if (out.buffer, out.offset) == (source.buffer, source.offset):
         fault(OperandError.of("brcb-in-place", issuer.site, name=out.buffer.name))
     (block, repeat), lanes = strides, out.lanes
-    shape = (repeats % (MAX_REPEATS + 1), 8, lanes)
+    shape = (repeats, 8, lanes)
     blocks = out.view(shape, (repeat * lanes, block * lanes, 1))
     issuer.issue(moves.BRCB, blocks, source.view(shape, (8, 1, 0)))
+
+
+@lowers("CreateVecIndex")
+def _create_index(issuer: Issuer, extent: Extent, out: Tensor, first: Any) -> None:
+    issuer.require_type(arithmetic.ADD, out)
+    if isinstance(extent, int):
+        issuer.issue(arithmetic.counting(np.arange(extent)), out.flat(extent), first)
+        return
+    for repeats in repeats_of(issuer, extent, out.itemsize):
+        steps = repeats.of(out, 1, BLOCKS_PER_REPEAT).ravel()
+        issuer.issue(arithmetic.counting(steps), out.at(repeats.of(out, *extent[2]).ravel()), first)

@@ -26,6 +26,10 @@ struct Core {
     bool counts = false;
     const char* atomic = "none";
     Number pad{int64_t{0}};
+    // What SetDeqScale set, as the bits of a half, or -1.
+    int64_t scale = -1;
+    // How many records the last MrgSort took from each list.
+    uint16_t merged[4] = {};
     // For each pair of pipes, one bit for each event id that is taken.
     uint64_t events[64] = {};
     void* pipe = nullptr;
@@ -33,6 +37,13 @@ struct Core {
     Site drain{};
 };
 extern Core core;
+
+// A call that is given a count leaves the core in normal mode, with every lane on.
+inline int64_t counted(int64_t count) {
+    core.counts = false;
+    core.mask = {};
+    return count;
+}
 
 struct Launch {
     bool running = false;
@@ -55,6 +66,7 @@ struct Buffer {
     Site since;
     int event;
     const void* queue;
+    int32_t tag;
 };
 int define_buffer(Site at, uint32_t address, uint32_t bytes, int slot = -1);
 Buffer& buffer(int number);

@@ -71,11 +71,4 @@ template <class Strides> struct Repeats {
 };
 template <class Strides> Repeats(Mask, int64_t, Strides) -> Repeats<Strides>;
 
-// A call that is given a count leaves the core in normal mode, with every lane on.
-inline int64_t counted(int64_t count) {
-    core.counts = false;
-    core.mask = {};
-    return count;
-}
-
 }  // namespace npulab

@@ -56,6 +56,46 @@ NPULAB_WHOLE_REDUCE(WholeReduceSum, "sum", ORDER_ONLY_VALUE)
     }
 NPULAB_BLOCK_REDUCE(BlockReduceMax, "max") NPULAB_BLOCK_REDUCE(BlockReduceMin, "min")
 NPULAB_BLOCK_REDUCE(BlockReduceSum, "sum")
+// Of each two neighbours.
+NPULAB_BLOCK_REDUCE(PairReduceSum, "pair")
 #undef NPULAB_BLOCK_REDUCE
+
+template <class T, bool isSetMask = true>
+void RepeatReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t repeatTime, int32_t mask,
+                     int32_t, int32_t srcBlkStride, int32_t dstRepStride, int32_t srcRepStride, NPULAB_AT) {
+    WholeReduceSum<T, isSetMask>(dst, src, mask, repeatTime, dstRepStride, srcBlkStride, srcRepStride,
+                                 ReduceOrder::ORDER_ONLY_VALUE, at);
+}
+
+// The result of the last ReduceSum that was given a count.
+template <class T> T GetReduceRepeatSumSpr(NPULAB_AT) {
+    npulab::record("ReadSum", at);
+    return npulab::answer<T>();
+}
+template <class T> T GetAccVal(NPULAB_AT) { return GetReduceRepeatSumSpr<T>(at); }
+
+// The newer names, which take the kind as a template argument, and the mask before the repeats.
+enum class ReduceType { SUM, MAX, MIN };
+#define NPULAB_KIND (type == ReduceType::SUM ? "sum" : type == ReduceType::MAX ? "max" : "min")
+#define NPULAB_TYPED_REDUCE(name, ...) \
+    template <ReduceType type, class T, class U = T, bool isSetMask = true> \
+    void name(const LocalTensor<T>& dst, const LocalTensor<U>& src, npulab::MaskArgument mask, \
+              int32_t repeatTime, int32_t dstRepStride, int32_t srcBlkStride, int32_t srcRepStride, __VA_ARGS__)
+#define NPULAB_EXTENT \
+    npulab::Repeats{mask.in_force(isSetMask), repeatTime, ReductionStrides{dstRepStride, srcBlkStride, srcRepStride}}
+NPULAB_TYPED_REDUCE(ReduceRepeat, ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX, NPULAB_AT) {
+    if (type == ReduceType::SUM) order = ReduceOrder::ORDER_ONLY_VALUE;
+    npulab::record("WholeReduce", at, NPULAB_KIND, dst, src, order, NPULAB_EXTENT);
+}
+NPULAB_TYPED_REDUCE(ReduceDataBlock, NPULAB_AT) {
+    npulab::record("BlockReduce", at, NPULAB_KIND, dst, src, NPULAB_EXTENT);
+}
+NPULAB_TYPED_REDUCE(ReducePairElem, NPULAB_AT) {
+    static_assert(type == ReduceType::SUM, "ReducePairElem only adds");
+    npulab::record("BlockReduce", at, "pair", dst, src, NPULAB_EXTENT);
+}
+#undef NPULAB_EXTENT
+#undef NPULAB_TYPED_REDUCE
+#undef NPULAB_KIND
 
 }  // namespace AscendC

@@ -17,6 +17,14 @@ template <class Tensor, class T> struct Element {
     Located<uint64_t> index;
 };
 
+// `a + b` or `a < b`, which is carried out when it is assigned to a tensor.
+template <class Tensor> struct Pending {
+    const char* call;
+    Tensor left;
+    Located<Tensor> right;
+    AscendC::CMPMODE mode;
+};
+
 struct LocalPlace {
     int buffer = -1;
     int64_t offset = 0, bytes = 0;
@@ -28,6 +36,32 @@ void put_global(int allocation, const void* pointer, const char* type);
 }  // namespace npulab
 
 namespace AscendC {
+
+#ifndef K_MAX_SHAPE_DIM
+#define K_MAX_SHAPE_DIM 8
+#endif
+constexpr int32_t K_MAX_DIM = 8;
+enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC };
+// A note that a tensor carries. It has no effect on where the elements lie.
+struct ShapeInfo {
+    ShapeInfo() = default;
+    ShapeInfo(uint8_t rank, const uint32_t* lengths, uint8_t originalRank, const uint32_t* original, DataFormat format)
+        : shapeDim(rank), originalShapeDim(originalRank), dataFormat(format) {
+        for (int axis = 0; axis < rank && axis < K_MAX_DIM; ++axis) shape[axis] = lengths[axis];
+        for (int axis = 0; axis < originalRank && axis < K_MAX_DIM; ++axis) originalShape[axis] = original[axis];
+    }
+    ShapeInfo(uint8_t rank, const uint32_t* lengths, DataFormat format = DataFormat::ND)
+        : ShapeInfo(rank, lengths, rank, lengths, format) {}
+    uint8_t shapeDim = 0, originalShapeDim = 0;
+    uint32_t shape[K_MAX_DIM] = {}, originalShape[K_MAX_DIM] = {};
+    DataFormat dataFormat = DataFormat::ND;
+};
+inline int GetShapeSize(const ShapeInfo& info) {
+    int size = 1;
+    for (int axis = 0; axis < info.shapeDim; ++axis) size *= info.shape[axis];
+    return size;
+}
+using TTagType = int32_t;
 
 template <class T> class LocalTensor {
 public:
@@ -54,6 +88,21 @@ public:
     }
     template <class U> LocalTensor<U> ReinterpretCast() const { return LocalTensor<U>(place); }
 
+#define NPULAB_OPERATOR(sign, call, mode) \
+    npulab::Pending<LocalTensor> operator sign(npulab::Located<LocalTensor> right) const { \
+        return {call, *this, right, CMPMODE::mode}; \
+    }
+    NPULAB_OPERATOR(+, "Add", EQ) NPULAB_OPERATOR(-, "Sub", EQ) NPULAB_OPERATOR(*, "Mul", EQ)
+    NPULAB_OPERATOR(/, "Div", EQ) NPULAB_OPERATOR(&, "And", EQ) NPULAB_OPERATOR(|, "Or", EQ)
+    NPULAB_OPERATOR(<, nullptr, LT) NPULAB_OPERATOR(>, nullptr, GT) NPULAB_OPERATOR(==, nullptr, EQ)
+    NPULAB_OPERATOR(<=, nullptr, LE) NPULAB_OPERATOR(>=, nullptr, GE) NPULAB_OPERATOR(!=, nullptr, NE)
+#undef NPULAB_OPERATOR
+    template <class Source> void operator=(const npulab::Pending<Source>& it) const {
+        const auto& [right, at] = it.right;
+        if (it.call) npulab::record(it.call, at, npulab::counted(GetSize()), *this, it.left, right);
+        else npulab::record("Compare", at, npulab::counted(it.left.GetSize()), *this, it.left, right, it.mode);
+    }
+
     T GetValue(uint32_t index, NPULAB_AT) const {
         npulab::record("GetValue", at, (*this)[index]);
         return npulab::answer<T>();
@@ -66,6 +115,11 @@ public:
     uint32_t GetLength() const { return place.bytes; }
     void SetSize(uint32_t count) { place.bytes = count * sizeof(T); }
     void SetBufferLen(uint32_t bytes) { place.bytes = bytes; }
+    void SetShapeInfo(const ShapeInfo& info) { shapeInfo = info; }
+    ShapeInfo GetShapeInfo() const { return shapeInfo; }
+    void SetUserTag(TTagType tag) const { npulab::buffer(place.buffer).tag = tag; }
+    TTagType GetUserTag() const { return npulab::buffer(place.buffer).tag; }
+    template <class U> void SetAddrWithOffset(const LocalTensor<U>& source, uint32_t count) { place = source[count].place; }
     int32_t GetPosition() const { return int32_t(place.position); }
     uint64_t GetPhyAddr(uint32_t index = 0) const {
         return npulab::buffer(place.buffer).address + place.offset + index * sizeof(T);
@@ -75,6 +129,7 @@ public:
         npulab::put_local(it.place, npulab::dtype<T>);
     }
     npulab::LocalPlace place;
+    ShapeInfo shapeInfo;
 };
 
 enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_LAST, CACHE_MODE_PERSISTENT };
@@ -110,6 +165,8 @@ public:
     }
 
     uint64_t GetSize() const { return size; }
+    void SetShapeInfo(const ShapeInfo& info) { shapeInfo = info; }
+    ShapeInfo GetShapeInfo() const { return shapeInfo; }
     T* GetPhyAddr(uint64_t index = 0) const { return pointer + index; }
     template <CacheRwMode = CacheRwMode::RW> void SetL2CacheHint(CacheMode) {}
 
@@ -123,6 +180,7 @@ public:
     T* pointer = nullptr;
     uint64_t size = 0;
     int allocation = -1;
+    ShapeInfo shapeInfo;
 };
 
 template <class T> using PrimT = T;

@@ -32,22 +32,26 @@ template <int FRACTION_BITS> struct Float16 {
     template <class T, class = std::enable_if_t<std::is_arithmetic_v<T>>>
     Float16(T value) : bits(round_to_16_bits(value, FRACTION_BITS)) {}
     template <int OTHER> explicit Float16(Float16<OTHER> value) : Float16(float(value)) {}
-    operator float() const { return value_of_16_bits(bits, FRACTION_BITS); }
+    float exact() const { return value_of_16_bits(bits, FRACTION_BITS); }
+    operator float() const {
+        if (FRACTION_BITS == 7 && launch.running) record("ScalarBfloat16Cast", last_call());
+        return exact();
+    }
 
     // Only another 16-bit float converts to this, so mixed arithmetic is done in float.
     struct Operand {
         template <class T, class = std::enable_if_t<std::is_same_v<T, Float16>>>
-        Operand(T value, NPULAB_AT) : value(value) {
+        Operand(T value, NPULAB_AT) : value(value.exact()) {
             if (launch.running) record("ScalarHalfArithmetic", at, dtype<T>);
         }
         float value;
     };
 #define NPULAB_ARITHMETIC(sign) \
-    Float16 operator sign(Operand right) const { return float(*this) sign right.value; } \
+    Float16 operator sign(Operand right) const { return exact() sign right.value; } \
     Float16& operator sign##=(Operand right) { return *this = *this sign right; }
     NPULAB_ARITHMETIC(+) NPULAB_ARITHMETIC(-) NPULAB_ARITHMETIC(*) NPULAB_ARITHMETIC(/)
 #undef NPULAB_ARITHMETIC
-    Float16 operator-() const { return -float(*this); }
+    Float16 operator-() const { return -exact(); }
 
     uint16_t bits;
 };
@@ -72,6 +76,7 @@ enum class TPosition {
     GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM = VECCALC, SPM, TSCM, MAX
 };
 using QuePosition = TPosition;
+enum class CMPMODE : uint8_t { LT, GT, EQ, LE, GE, NE };
 enum class Hardware { GM, UB, L1, L0A, L0B, L0C, BIAS, FIXBUF, MAX };
 
 // Eight times the pipe that sets the flag, plus the pipe that waits for it.
@@ -85,5 +90,7 @@ enum class HardEvent {
 
 constexpr uint32_t ONE_BLK_SIZE = 32, ONE_REPEAT_BYTE_SIZE = 256, MAX_REPEAT_TIMES = 255;
 constexpr uint32_t DEFAULT_BLK_NUM = 8, DEFAULT_BLK_STRIDE = 1, DEFAULT_REPEAT_STRIDE = 8;
+constexpr uint32_t HALF_DEFAULT_REPEAT_STRIDE = 4, ONE_FOURTH_DEFAULT_REPEAT_STRIDE = 2, BLOCK_CUBE = 16;
+constexpr uint32_t TOTAL_UB_SIZE = npulab::UB_BYTES, TOTAL_VEC_LOCAL_SIZE = TOTAL_UB_SIZE - 8 * 1024;
 
 }  // namespace AscendC
