@@ -46,7 +46,8 @@ def _failure(case: Case, seconds: float) -> str:
     """Why it does not pass; nothing if it does. It runs in a copy of its folder."""
     with tempfile.TemporaryDirectory() as scratch:
         copy, log = Path(scratch, "example"), Path(scratch, "log")
-        shutil.copytree(case.program.parent, copy)
+        shutil.copytree(case.folder, copy)
+        shutil.copy(case.program, copy)
         process = multiprocessing.get_context("fork").Process(target=_run, args=(case, copy, log))
         process.start()
         process.join(seconds)
@@ -77,7 +78,7 @@ def _run(case: Case, copy: Path, log: Path) -> None:
 def _command(case: Case, script: Path, arguments: list[str]) -> object:
     if script.is_dir():
         with npulab.options(faults="tolerate", on_warning=lambda text: None):
-            return run_program(case.program, arguments, case.defines)
+            return run_program(script / case.program.name, arguments, case.defines)
     sys.argv = [str(script), *arguments]
     try:
         runpy.run_path(str(script), run_name="__main__")

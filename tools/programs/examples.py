@@ -19,6 +19,7 @@ class Case(NamedTuple):
     """A program, in one of its scenarios."""
 
     program: Path
+    folder: Path
     scenario: str
     defines: list[str]
     #: As its README gives them: a script with its arguments, or "./" and the program's.
@@ -34,16 +35,17 @@ def programs(corpus: Path) -> Iterator[Path]:
 
 def cases(program: Path) -> Iterator[Case]:
     """One for each scenario that its CMakeLists.txt accepts for the A2."""
-    cmake = _text(program.with_name("CMakeLists.txt"))
-    scenarios = {*re.findall(r'set\(SCENARIO_NUM "?(\d+)', cmake)}
+    folder = _home(program)
+    cmake = _text(folder / "CMakeLists.txt")
+    scenarios = {*re.findall(r'SCENARIO_NUM[ =]"?(\d+)', cmake + _instructions(folder))}
     if scenarios:
         scenarios.update(_SCENARIO.findall(_code(program)))
         for first, last in re.findall(r"SCENARIO_NUM.*CACHE.*\((\d+)-(\d+)\)", cmake):
             scenarios.update(map(str, range(int(first), int(last) + 1)))
     for scenario in sorted(scenarios, key=int) or [""]:
-        defines = _defines(program.parent, scenario) if cmake else []
+        defines = _defines(folder, scenario) if cmake else []
         if defines is not None:
-            yield Case(program, scenario, defines, _commands(program.parent, scenario))
+            yield Case(program, folder, scenario, defines, _commands(folder, scenario))
 
 
 def _is_for_a2(program: Path) -> bool:
@@ -60,7 +62,9 @@ def _defines(folder: Path, scenario: str) -> list[str] | None:
     chosen = [f"-DSCENARIO_NUM={scenario}"] if scenario else []
     command = ["cmake", *chosen, "-P", str(Path(__file__).with_name("targets.cmake"))]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    if scenario and "(message)" in done.stderr and done.returncode:
+    if "chip;dav-3510" in done.stdout or (
+        scenario and done.returncode and "(message)" in done.stderr
+    ):
         return None
     words = ";".join(re.findall(r"-- defines;(.*)", done.stdout)).split(";")
     names = (each.removeprefix("-D") for each in words)
@@ -68,12 +72,24 @@ def _defines(folder: Path, scenario: str) -> list[str] | None:
 
 
 def _commands(folder: Path, scenario: str) -> list[list[str]]:
-    found: dict[str, list[str]] = {}
-    for head, rest in _COMMAND.findall(_text(folder / "README.md")):
+    """All that a run.sh has; of a README, which may show variants, the first use of each."""
+    found: dict[object, list[str]] = {}
+    for head, rest in _COMMAND.findall(_instructions(folder)):
         name = "./" if head.startswith("./") else f"scripts/{Path(head).name}"
-        found.setdefault(name, shlex.split(re.sub(r"\$\{?SCENARIO\w*\}?", scenario, rest)))
-    found.setdefault("./", [])
-    return [[name, *arguments] for name, arguments in found.items() if (folder / name).exists()]
+        arguments = shlex.split(re.sub(r"\$\{?SCENARIO\w*\}?", scenario, rest))
+        found.setdefault((name, rest) if (folder / "run.sh").exists() else name, [name, *arguments])
+    commands = [each for each in found.values() if (folder / each[0]).exists()]
+    return commands if any(each[0] == "./" for each in commands) else [*commands, ["./"]]
+
+
+def _home(program: Path) -> Path:
+    """A tutorial's answer is built in the folder of its exercise."""
+    exercise = Path(*("src" if each == "answer" else each for each in program.parent.parts))
+    return exercise if exercise.is_dir() else program.parent
+
+
+def _instructions(folder: Path) -> str:
+    return _text(folder / "run.sh") or _text(folder / "README.md")
 
 
 def _code(program: Path) -> str:

@@ -75,6 +75,26 @@ CAST = Instruction("Cast", Pipe.V, numerics.cast, prices.cast)
 DEQUANTISE = replace(CAST, compute=MUL.compute)
 
 
+def _to_int4(out: Array, source: Array, mode: str) -> None:
+    whole = np.empty(source.shape, np.int8)
+    numerics.cast(whole, source, mode)
+    bits = whole.clip(-8, 7).view(np.uint8) & 15
+    out[...] = bits[..., ::2] | bits[..., 1::2] << 4
+
+
+def _from_int4(out: Array, pairs: Array) -> None:
+    out[..., ::2], out[..., 1::2] = (pairs << 4).view(np.int8) >> 4, pairs.view(np.int8) >> 4
+
+
+#: Between float16 and bytes that each hold two 4-bit integers, the first in the low bits.
+TO_INT4 = replace(
+    CAST,
+    compute=_to_int4,
+    spread=lambda marks, values: np.maximum(marks[0][..., ::2], marks[0][..., 1::2]),
+)
+FROM_INT4 = replace(CAST, compute=_from_int4, spread=lambda marks, values: marks[0].repeat(2, -1))
+
+
 def _converting(name: str, function: Callable[..., Any]) -> Instruction:
     def compute(out: Array, *sources: Any) -> None:
         exact = function(*(each.astype(np.float64) for each in sources))

@@ -1,11 +1,12 @@
 """Cast, and the calls that compute and convert at once."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from npulab.ascendc.calls.extents import Extent, issue_lanewise
+from npulab.ascendc.calls.extents import Extent, issue_lanewise, repeats_of
 from npulab.ascendc.issuer import CALLS, Issuer, lowers
 from npulab.ascendc.operands import Tensor
 from npulab.diagnostics.errors import KernelSourceError, OperandError, fault
@@ -27,9 +28,19 @@ _CONVERSIONS = {
 
 @lowers("Cast")
 def _cast(
-    issuer: Issuer, extent: Extent, out: Tensor, source: Tensor, number: int, scale: int
+    issuer: Issuer,
+    extent: Extent,
+    out: Tensor,
+    source: Tensor,
+    number: int,
+    scale: int,
+    to_int4: int,
+    from_int4: int,
 ) -> None:
     old, new, mode = source.dtype.name, out.dtype.name, f"CAST_{_ROUND_MODES[number]}"
+    if to_int4 or from_int4:
+        _cast_int4(issuer, extent, out, source, mode, bool(to_int4))
+        return
     if not (modes := casts.a2_modes(old, new)):
         raise _missing(issuer, out, source)
     if mode not in modes:
@@ -43,6 +54,34 @@ def _cast(
         issue_lanewise(issuer, arithmetic.DEQUANTISE, extent, out, source, _scale(issuer, scale))
     else:
         issue_lanewise(issuer, arithmetic.CAST, extent, out, source, mode)
+
+
+def _cast_int4(
+    issuer: Issuer, extent: Extent, out: Tensor, source: Tensor, mode: str, packs: bool
+) -> None:
+    halves, pairs = (source, out) if packs else (out, source)
+    if halves.dtype.name != "float16":
+        types = (halves.dtype.name, "int4")[:: 1 if packs else -1]
+        raise KernelSourceError.of(
+            "ascendc-cast-missing", issuer.site, call="Cast", source=types[0], out=types[1]
+        )
+    if isinstance(extent, int):
+        operands = [(halves.flat(extent // 2 * 2), pairs.flat(extent // 2))]
+    else:
+        of_out, of_source = extent[2][::2], extent[2][1::2]
+        wide, narrow = (of_source, of_out) if packs else (of_out, of_source)
+        operands = [
+            (
+                each.flat(halves, *wide),
+                replace(each, lanes=each.lanes[::2] // 2).flat(pairs, *narrow),
+            )
+            for each in repeats_of(issuer, extent, halves.itemsize)
+        ]
+    for values, packed in operands:
+        if packs:
+            issuer.issue(arithmetic.TO_INT4, packed, values, mode)
+        else:
+            issuer.issue(arithmetic.FROM_INT4, values, packed)
 
 
 def _converting(

@@ -15,6 +15,7 @@ from npulab.isa import moves, transfers
 
 #: Source: asc-devkit, the pages on DataCopy and DataCopyPad.
 _MAX_BURSTS, _MAX_PADDING_BYTES = 4095, 32
+_Slice = tuple[int, int, int, int, int]
 _Params = tuple[int, int, int, int]
 
 
@@ -69,6 +70,26 @@ def _padded_store(
     written = View(out.buffer, out.offset, shape, (n_bytes + out_gap, size), out.dtype)
     read = source.view(shape, ((whole_blocks(n_bytes) + source_gap * BLOCK_BYTES) // size, 1))
     _store(issuer, transfers.ATOMIC_STORES.get(atomic, transfers.STORE), written, read)
+
+
+@lowers("CopySlices")
+def _copy_slices(issuer: Issuer, out: Tensor, source: Tensor, *axes: tuple[_Slice, _Slice]) -> None:
+    length = axes[0][0][3] * out.lanes
+    targets, origins = (_burst_starts(each, length) for each in zip(*axes, strict=True))
+    if len(targets) != len(origins):
+        counts = {"written": len(targets), "read": len(origins)}
+        raise OperandError.of("slices-differ", issuer.site, **counts)
+    for target, origin in zip(targets, origins, strict=True):
+        _data_copy(issuer, out.skipping(target), source.skipping(origin), length)
+
+
+def _burst_starts(axes: tuple[_Slice, ...], length: int) -> list[int]:
+    starts, pitch = [0], 1
+    for first, last, gap, _, size in axes:
+        along = range(first, last + 1, max(length + gap, 1))
+        starts = [index * pitch + start for index in along for start in starts]
+        pitch, length = pitch * size, 1
+    return starts
 
 
 def _bursts(issuer: Issuer, count: int, length: int) -> tuple[int, int]:

@@ -70,6 +70,10 @@ def repeats_of(
     return [Repeats(0, count, lanes)] if count and len(lanes) else []
 
 
+def is_counter(extent: Any) -> bool:
+    return bool(extent[0][0] == _COUNTER)
+
+
 def checked_repeats(issuer: Issuer, count: int, most: int = MAX_REPEATS) -> int:
     """As many as a chip would make."""
     if not 0 <= count <= most:

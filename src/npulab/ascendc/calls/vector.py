@@ -8,8 +8,10 @@ import numpy as np
 
 from npulab.ascendc.calls.extents import (
     Extent,
+    Repeats,
     checked_repeats,
     forgiven,
+    is_counter,
     issue_lanewise,
     repeats_of,
 )
@@ -21,6 +23,7 @@ from npulab.ir.steps import Instruction
 from npulab.isa import arithmetic, moves
 from npulab.isa.types import FLOATS, on_a2
 
+_COPY = replace(moves.COPY, name="Copy")
 _RELU_TYPES = on_a2(*FLOATS, "int16")
 _ACCUMULATING = (
     arithmetic.AXPY,
@@ -40,7 +43,6 @@ _PLAIN = (
     *(arithmetic.ADD, arithmetic.SUB, arithmetic.MUL, arithmetic.DIV, arithmetic.MAX),
     *(arithmetic.MIN, arithmetic.SHIFT_LEFT, arithmetic.SHIFT_RIGHT),
     *(replace(each, types=_RELU_TYPES) for each in (arithmetic.ADD_RELU, arithmetic.SUB_RELU)),
-    replace(moves.COPY, name="Copy"),
     *map(arithmetic.with_scalar, (arithmetic.ADD, arithmetic.MUL, arithmetic.MAX, arithmetic.MIN)),
 )
 
@@ -94,3 +96,15 @@ def _create_index(issuer: Issuer, extent: Extent, out: Tensor, first: Any) -> No
     for repeats in repeats_of(issuer, extent, out.itemsize):
         steps = repeats.of(out, 1, BLOCKS_PER_REPEAT).ravel()
         issuer.issue(arithmetic.counting(steps), out.at(repeats.of(out, *extent[2]).ravel()), first)
+
+
+@lowers("Copy")
+def _copy(issuer: Issuer, extent: Extent, out: Tensor, source: Tensor) -> None:
+    if isinstance(extent, int) or not is_counter(extent):
+        issue_lanewise(issuer, _COPY, extent, out, source)
+        return
+    # Unlike in any other call, the counter is the length of each repeat.
+    (_, width, _), count, (out_block, block, out_repeat, repeat) = extent
+    repeats = Repeats(0, checked_repeats(issuer, count), np.arange(width))
+    written = repeats.flat(out, out_block, out_repeat)
+    issuer.issue(_COPY, written, repeats.flat(source, block, repeat))

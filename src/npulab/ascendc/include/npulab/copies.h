@@ -74,6 +74,24 @@ NPULAB_PADDED_COPIES(DataCopyParams, DataCopyPadParams)
 NPULAB_PADDED_COPIES(DataCopyExtParams, DataCopyPadExtParams<T>)
 #undef NPULAB_PADDED_COPIES
 
+// One axis of a slice, the innermost first. It takes `burstLen` blocks, or one row, then skips `stride`.
+struct SliceInfo {
+    SliceInfo() = default;
+    SliceInfo(uint32_t start, uint32_t end, uint32_t stride, uint32_t burstLen, uint32_t length = 0)
+        : startIndex(start), endIndex(end), stride(stride), burstLen(burstLen), shapeValue(length) {}
+    uint32_t startIndex = 0, endIndex = ONE_BLK_SIZE - 1, stride = 0, burstLen = 1, shapeValue = 0;
+    NPULAB_FIELDS(SliceInfo, it.startIndex, it.endIndex, it.stride, it.burstLen, it.shapeValue)
+};
+template <class To, class From>
+void DataCopy(const To& dst, const From& src, const SliceInfo* dstSlice, const SliceInfo* srcSlice,
+              uint32_t rank = 1, NPULAB_AT) {
+    npulab::begin("CopySlices", at);
+    if constexpr (std::is_same_v<To, GlobalTensor<typename To::PrimType>>) dst.to_write();
+    put(npulab::Record{}, dst), put(npulab::Record{}, src);
+    for (uint32_t axis = 0; axis < rank; ++axis) npulab::put_fields(dstSlice[axis], srcSlice[axis]);
+    npulab::end();
+}
+
 // From here on, a store combines its data with what the tensor holds.
 template <class T = float> void SetAtomicAdd() { npulab::core.atomic = "add"; }
 template <class T = float> void SetAtomicMax() { npulab::core.atomic = "max"; }

@@ -78,7 +78,7 @@ public:
     LocalTensor operator[](uint32_t count) const {
         LocalTensor rest = *this;
         // A negative index has wrapped round.
-        int64_t skipped = int32_t(count) * int64_t(sizeof(T));
+        int64_t skipped = int32_t(count) * int64_t(sizeof(T)) / (std::is_same_v<T, int4b_t> ? 2 : 1);
         rest.place.offset += skipped;
         rest.place.bytes -= skipped;
         return rest;

@@ -70,6 +70,9 @@ enum event_t {
 
 namespace AscendC {
 
+// Two to a byte, the first in the low bits. Only Cast takes them.
+struct int4b_t { uint8_t pair; };
+
 using TEventID = int8_t;
 
 enum class TPosition {
@@ -94,3 +97,7 @@ constexpr uint32_t HALF_DEFAULT_REPEAT_STRIDE = 4, ONE_FOURTH_DEFAULT_REPEAT_STR
 constexpr uint32_t TOTAL_UB_SIZE = npulab::UB_BYTES, TOTAL_VEC_LOCAL_SIZE = TOTAL_UB_SIZE - 8 * 1024;
 
 }  // namespace AscendC
+
+namespace npulab {
+NPULAB_DTYPE(AscendC::int4b_t, "uint8")
+}

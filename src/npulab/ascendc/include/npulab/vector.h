@@ -59,7 +59,7 @@ enum class RoundMode { CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND, 
 inline void SetDeqScale(half scale) { npulab::core.scale = scale.bits; }
 NPULAB_VECTOR_CALL(Cast, (class T, class U), UnaryRepeatParams,
                    (const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode),
-                   (dst, src, mode, npulab::core.scale))
+                   (dst, src, mode, npulab::core.scale, std::is_same_v<T, int4b_t>, std::is_same_v<U, int4b_t>))
 
 NPULAB_BINARY(AddRelu) NPULAB_BINARY(SubRelu) NPULAB_BINARY(FusedMulAdd) NPULAB_BINARY(MulAddRelu)
 NPULAB_BINARY(FusedMulAddRelu)
