@@ -23,7 +23,7 @@ _LACKING = {
     r"TSCM|Nd2Nz\w*|KERNEL_TYPE_AIC_ONLY|KERNEL_TYPE_MIX_AIC_1_0": Text("lacks.cube"),
     r"MicroAPI|Reg|RegTensor|MaskReg|Simt|__simd_\w+|__simt_\w+|asc_vf_call|VF_CALL|"
     r"__VEC_SCOPE__": Text("lacks.950"),
-    r"SyncAll|CrossCore\w+|IBSet|IBWait|WaitPreBlock|NotifyNextBlock|GroupBarrier|"
+    r"CrossCore\w+|IBSet|IBWait|WaitPreBlock|NotifyNextBlock|GroupBarrier|"
     r"InitDetermineComputeWorkspace": Text("lacks.waiting"),
     r"Hccl\w*|aclnn\w+|aclprof\w+|acl_prof|aclmdl\w+|aclrtc\w+": Text("lacks.cann"),
 }

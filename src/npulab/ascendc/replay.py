@@ -13,6 +13,7 @@ import numpy as np
 import npulab.ascendc.calls  # noqa: F401
 from npulab.ascendc import ordering
 from npulab.ascendc.calls.mistakes import crash_cause
+from npulab.ascendc.calls.synchronisation import meeting_register
 from npulab.ascendc.child import Child, Kind, Message
 from npulab.ascendc.facts import UB_BYTES, Facts, GrowingLayout
 from npulab.ascendc.issuer import CALLS, Issuer
@@ -25,7 +26,7 @@ from npulab.ir.hardware import Pipe, Space
 from npulab.ir.program import AUTOMATIC_FLAGS, COMPILER_ORDERS, Buffer, Op, Program, Sync, Var
 from npulab.ir.steps import Issued, PerCore, Step, View
 from npulab.isa.chips import A2
-from npulab.runtime.launch import Launch
+from npulab.runtime.meeting import MeetingLaunch
 from npulab.runtime.options import current, options
 from npulab.runtime.run import Run
 from npulab.runtime.unroll import Unroller
@@ -78,7 +79,7 @@ class Replay:
         program = self._program()
         sizes: dict[Any, Any] = {tensor: len(raw) for tensor, raw in facts.memory.items()}
         observer = current().on_run
-        launch = Launch(
+        launch = self._launch = MeetingLaunch(
             program, layout, facts.memory, sizes, self._outputs, record or bool(observer), unwritten
         )
         with options(dialect="ascendc"):
@@ -139,6 +140,8 @@ class Replay:
             if message.kind == Kind.BLOCK_ENDS:
                 return
             self._child.answer(core.uniform(register))
+            if register is meeting_register(core):
+                self._launch.meet(int(numbers))
 
     def _issue(
         self,

@@ -1,6 +1,6 @@
 """Bytes of global memory that several cores use.
 
-Nothing orders one core against another, so no core may touch what another writes. There are two
+Unless all the cores meet in between, no core may touch what another writes. There are two
 exceptions: atomic updates, and stores that leave the same bytes, which a chip forgives.
 """
 
@@ -54,12 +54,13 @@ class SharingCheck:
         self._sources: dict[Source, int] = {}
         #: By memory and use, the runs of the cores that have finished.
         self._earlier: dict[tuple[Buffer, Use], Array] = {}
+        self._before_meeting: dict[tuple[Buffer, Use], Array] = {}
         # Most memories are never written, and their reads need never be looked at.
         self._set_aside: dict[Buffer, list[Footprint]] = {}
         self._weight_aside = 0
         self._cores: Array = np.empty(0, np.int64)
         self._footprints: dict[Buffer, Footprint] = {}
-        self._overwrites = Overwrites(tensors, self.written)
+        self._overwrites = Overwrites(tensors, self._written_since_meeting)
         self._equal_stores: dict[Buffer, _Meeting] = {}
 
     def admits(self, steps: Sequence[Step], cores: Array) -> bool:
@@ -74,13 +75,28 @@ class SharingCheck:
     @contextmanager
     def alone(self, core: int) -> Iterator[None]:
         """Surrounds the execution of one core, whose steps must first be given to `see`."""
+        self.begin(core)
+        yield
+        self.end(core)
+
+    def begin(self, core: int) -> None:
         self._cores = np.array([] if self._twins and core % 2 else [core], np.int64)
         self._footprints = {}
-        self._overwrites = Overwrites(self._tensors, self.written)
-        yield
+        self._overwrites = Overwrites(self._tensors, self._written_since_meeting)
+
+    def end(self, core: int) -> None:
         for overwrite in self._overwrites.outcomes():
             self._judge(core, *overwrite)
         self._settle(compared=True)
+
+    def all_meet(self) -> None:
+        """Each core has waited for all the others, so nothing so far races with what follows."""
+        for memory in list(self._set_aside):
+            self._take_up(memory)
+        for key, runs in self._earlier.items():
+            runs = np.concatenate([self._before_meeting.get(key, NOTHING), runs])
+            self._before_meeting[key] = stretches.union(runs, apart=SITE)
+        self._earlier = {}
 
     def see(self, step: Step, position: int = 0) -> None:
         """`position` is the core's place in the group for which the step was issued."""
@@ -104,15 +120,22 @@ class SharingCheck:
 
     def written(self, memory: Buffer) -> Array:
         """All that the finished cores have stored there, as a union."""
-        return stretches.union(self._earlier.get((memory, Use.WRITE), NOTHING))
+        return stretches.union(self._all_runs(memory, Use.WRITE))
 
     def first_use(self, tensor: Buffer, use: Use) -> Source | None:
         """The first line that has used a tensor's memory in this way."""
         memory = self._tensors.places[tensor].memory
         if use is Use.READ:
             self._take_up(memory)
-        runs = self._earlier.get((memory, use), NOTHING)
+        runs = self._all_runs(memory, use)
         return self._source(runs[0]) if len(runs) else None
+
+    def _all_runs(self, memory: Buffer, use: Use) -> Array:
+        tables = (self._before_meeting, self._earlier)
+        return np.concatenate([each.get((memory, use), NOTHING) for each in tables])
+
+    def _written_since_meeting(self, memory: Buffer) -> Array:
+        return stretches.union(self._earlier.get((memory, Use.WRITE), NOTHING))
 
     def _note(self, step: Step, chosen: int | slice | Array) -> None:
         instruction = step.instruction

@@ -1,4 +1,4 @@
-"""The rest of the basic API against NumPy. A kernel has many cases, so that one build serves all."""
+"""The rest of the basic API against NumPy. One kernel holds many cases, to share a build."""
 
 import numpy as np
 import pytest

@@ -56,6 +56,16 @@ def _assertion(issuer: Issuer) -> None:
     raise KernelSourceError.of("kernel-assertion", issuer.site)
 
 
+@lowers("NeverMeets")
+def _never_meets(issuer: Issuer, block: int) -> None:
+    raise FlagError.of("cores-never-meet", issuer.site, block=block)
+
+
+@lowers("TooManyToMeet")
+def _too_many_to_meet(issuer: Issuer, count: int, most: int) -> None:
+    raise FlagError.of("too-many-to-meet", issuer.site, count=count, most=most)
+
+
 @lowers("Overflow")
 def _overflow(issuer: Issuer, number: int, core: int) -> None:
     placements, culprit = issuer.facts.placements, issuer.facts.reader.buffers[number]

@@ -6,6 +6,9 @@ from npulab.ascendc.issuer import Issuer, lowers
 from npulab.diagnostics.errors import UnsupportedError
 from npulab.ir.hardware import Pipe
 from npulab.ir.program import Sync
+from npulab.ir.steps import View
+from npulab.isa import scalars
+from npulab.runtime.unroll import Unroller
 
 _ALL = 7
 
@@ -22,6 +25,19 @@ def _flag(
 def _barrier(issuer: Issuer, pipe: int) -> None:
     drained = None if pipe == _ALL else _pipe(issuer, pipe)
     issuer.issued.append(Sync("barrier", drained, None, 0, issuer.site))
+
+
+@lowers("SyncAll")
+def _sync_all(issuer: Issuer) -> View:
+    """It drains the pipes. The replay knows its register, and turns to the next core."""
+    _barrier(issuer, _ALL)
+    register = meeting_register(issuer.core)
+    issuer.issue(scalars.SET_VALUE, register, 0)
+    return register
+
+
+def meeting_register(core: Unroller) -> View:
+    return core.register("SyncAll", "uint32")
 
 
 def _pipe(issuer: Issuer, number: int) -> Pipe:

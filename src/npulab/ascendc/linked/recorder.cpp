@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -260,6 +261,71 @@ int allocation_of(const void* pointer) {
     return found >= 0 && allocation(found).live ? found : -1;
 }
 
+namespace {
+
+constexpr size_t STACK_BYTES = 8 << 20;
+void (*block_body)(void*);
+void* block_context;
+// At a SyncAll, block 0 runs each of the others up to the same point, on a stack of its own.
+struct Waiting {
+    ucontext_t context;
+    void* stack;
+} waiting[NPULAB_VECTOR_CORES];
+int64_t n_waiting;
+bool first_block_waits;
+Site meeting_site;
+
+int64_t n_cores() { return launch.blocks * launch.vector_cores_a_block; }
+
+void run_block(int64_t index) {
+    core = Core{index};
+    n_calls = n_questions = 0;
+    limit_time();
+    block_body(block_context);
+    if (index > 0 && first_block_waits) refuse("NeverMeets", meeting_site, index);
+    core.drain = {};
+    set_timer(0);
+    if (launch_told) tell_facts();
+    send_records(BLOCK_ENDS);
+}
+
+void resume(int64_t index) {
+    Waiting& it = waiting[index];
+    if (index > n_waiting) {
+        n_waiting = index;
+        if (!it.stack) it.stack = std::malloc(STACK_BYTES);
+        getcontext(&it.context);
+        it.context.uc_stack = {}, it.context.uc_link = &waiting[0].context;
+        it.context.uc_stack.ss_sp = it.stack, it.context.uc_stack.ss_size = STACK_BYTES;
+        makecontext(&it.context, [] { run_block(n_waiting); }, 0);
+    }
+    swapcontext(&waiting[0].context, &it.context);
+}
+
+}  // namespace
+
+void meet(Site at) {
+    if (n_cores() > NPULAB_VECTOR_CORES) refuse("TooManyToMeet", at, n_cores(), NPULAB_VECTOR_CORES);
+    if (core.index > 0 && !first_block_waits) refuse("NeverMeets", at, 0);
+    record("SyncAll", at);
+    ask();
+    // The blocks share these, so each keeps its own while the others run.
+    Core own = core;
+    int64_t calls = n_calls, questions = n_questions, bytes = buffers.size * sizeof(Buffer);
+    void* states = std::memcpy(std::malloc(bytes), buffers.items, bytes);
+    if (own.index > 0) {
+        swapcontext(&waiting[own.index].context, &waiting[0].context);
+    } else {
+        first_block_waits = true, meeting_site = at;
+        for (int64_t index = 1; index < n_cores(); ++index) resume(index);
+        first_block_waits = false;
+    }
+    std::memcpy(buffers.items, states, bytes);
+    std::free(states);
+    core = own, n_calls = calls, n_questions = questions;
+    limit_time();
+}
+
 void run_blocks(const char* name, Site at, int64_t blocks, void (*body)(void*), void* context,
                 const void* const* pointers, int n_arguments) {
     if (blocks < 1 || blocks > MAX_BLOCKS) refuse("BlockCount", at, blocks, MAX_BLOCKS);
@@ -268,15 +334,10 @@ void run_blocks(const char* name, Site at, int64_t blocks, void (*body)(void*), 
     launch.running = true, launch.blocks = blocks, launch.vector_cores_a_block = 1;
     for (int number = 0; number < allocations.size; ++number)
         allocation(number).written = false, allocation(number).type = nullptr;
-    for (int64_t index = 0; index < blocks * launch.vector_cores_a_block; ++index) {
-        core = Core{index};
-        n_calls = n_questions = 0;
-        limit_time();
-        body(context);
-        core.drain = {};
-        set_timer(0);
-        if (launch_told) tell_facts();
-        send_records(BLOCK_ENDS);
+    block_body = body, block_context = context, n_waiting = 0;
+    for (int64_t index = 0; index < n_cores(); ++index) {
+        if (index > 0 && index <= n_waiting) resume(index);
+        else run_block(index);
     }
     send_and_wait(LAUNCH_ENDS);
     launch.running = false;

@@ -93,6 +93,9 @@ Allocation& allocation(int number);
 // From now on, the program is stopped if it computes for too long.
 void limit_time();
 
+// Returns when every other block has come here too.
+void meet(Site at);
+
 // Runs `body` once for each vector core. `pointers` has the kernel's arguments that are pointers.
 void run_blocks(const char* name, Site at, int64_t blocks, void (*body)(void*), void* context,
                 const void* const* pointers, int n_arguments);

@@ -169,6 +169,13 @@ bool PopStackBuffer(LocalTensor<T>& tensor, NPULAB_AT) {
     return true;
 }
 
+// Waits until every block has got this far. The form with a workspace needs none here.
+template <bool isAIVOnly = true> void SyncAll(NPULAB_AT) { npulab::meet(at); }
+template <bool isAIVOnly = true>
+void SyncAll(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>&, int32_t = 0, NPULAB_AT) {
+    npulab::meet(at);
+}
+
 }  // namespace AscendC
 
 inline AscendC::TPipe* GetTPipePtr() { return static_cast<AscendC::TPipe*>(npulab::core.pipe); }
