@@ -67,6 +67,7 @@ FLOATS = {
     "Adds(b, a, 0.0f, 128); FusedMulAdd(b, a[128], a, 128);": A * B + A,
     "Adds(b, a, 0.0f, 128); MulAddRelu(b, a[128], a, 128);": np.maximum(A * B + A, 0),
     "AddRelu(b, a, a[128], 128); SubRelu(b[128], a, a[128], 128);": np.maximum([A + B, A - B], 0),
+    "Fill(yGm, 13, 2.5f); DataCopyPad(b, yGm, {1, 52, 0, 0, 0}, {});": np.full(13, 2.5),
     "c = a * a; b = c - a;": X * X - X,
     "PairReduceSum(b, a, 2, 64, 1, 1, 8);": A[::2] + A[1::2],
     "uint64_t mask[2] = {0xF0F0, 0}; ReduceDataBlock<ReduceType::MAX>(b, a, mask, 1, 1, 1, 8);": (

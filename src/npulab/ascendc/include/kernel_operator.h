@@ -3,6 +3,7 @@
 #pragma once
 
 #include "npulab/copies.h"
+#include "npulab/filling.h"
 #include "npulab/kernel_tiling.h"
 #include "npulab/library.h"
 #include "npulab/pipe.h"

@@ -329,6 +329,8 @@ void meet(Site at) {
 void run_blocks(const char* name, Site at, int64_t blocks, void (*body)(void*), void* context,
                 const void* const* pointers, int n_arguments) {
     if (blocks < 1 || blocks > MAX_BLOCKS) refuse("BlockCount", at, blocks, MAX_BLOCKS);
+    // What the host has recorded, such as a tiling class's fields, is no part of the launch.
+    words.size = offsets.size = 0;
     kernel_name = name, kernel_pointers = pointers, n_kernel_arguments = n_arguments;
     last_site = launch_site = at, launch_told = false, buffers.size = n_buffers_told = 0;
     launch.running = true, launch.blocks = blocks, launch.vector_cores_a_block = 1;

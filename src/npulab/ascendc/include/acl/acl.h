@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "../npulab/core.h"
+#include "../securec.h"
 
 using aclError = int;
 using aclrtStream = void*;
