@@ -68,6 +68,7 @@ class Child:
         return offset
 
     def start(self, program: Path, arguments: Sequence[str]) -> None:
+        self.program = program
         (self._messages, theirs), (answers, self._answers) = os.pipe(), os.pipe()
         self._closing(self._messages)
         self._closing(self._answers)

@@ -29,7 +29,7 @@ _INCLUDE, _LINKED = _HERE / "include", _HERE / "linked"
 SYSTEM_WORKSPACE = 16 * 2**20
 # The program only records, so it is compiled for the speed of compiling.
 _FLAGS = (
-    *("-std=c++17", "-O0", "-w", "-Wno-narrowing", f"-I{_INCLUDE}"),
+    *("-std=c++17", "-O0", "-g1", "-fPIE", "-w", "-Wno-narrowing", f"-I{_INCLUDE}"),
     f"-DNPULAB_VECTOR_CORES={A2.costs.vector_cores}",
     f"-DNPULAB_UB_CAPACITY={A2.ub_capacity}",
     f"-DNPULAB_SYSTEM_WORKSPACE={SYSTEM_WORKSPACE}",
@@ -74,7 +74,7 @@ def build(sources: Sources, before: str = "", after: str = "") -> Path:
         with ThreadPoolExecutor(1) as pool:
             linked = pool.submit(_linked_code, compiler)
             _run(compiler, sources, "-c", unit, *search, "-o", unit.with_suffix(".o"))
-        _run(compiler, sources, unit.with_suffix(".o"), linked.result(), "-o", program)
+        _run(compiler, sources, unit.with_suffix(".o"), linked.result(), "-pie", "-o", program)
 
     return _cached(f"program-{key}", make)
 

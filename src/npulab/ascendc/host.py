@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from npulab.ascendc import compiler
-from npulab.ascendc.calls.mistakes import crash_cause
 from npulab.ascendc.child import Child
+from npulab.ascendc.crashes import host_crash, learners_line
 from npulab.ascendc.records import Call, Reader, split
 from npulab.ascendc.rewriting import Sources
 from npulab.diagnostics.errors import EndlessLoopError, KernelArgumentError, KernelSourceError
@@ -183,9 +183,11 @@ class Host:
             if call.name == "Failure":
                 raise KernelArgumentError.of("host-refuses", *sites, function=call.operands[0])
             if call.name == "Crash":
-                raise KernelSourceError.of("host-crash", cause=crash_cause(*call.operands))
+                raise host_crash(self._program, self._sources, *call.operands)
             if call.name == "TooLong":
-                raise EndlessLoopError.of("host-does-not-end", seconds=call.operands[1])
+                _, seconds, *stack = call.operands
+                sites = learners_line(self._program, self._sources, stack)
+                raise EndlessLoopError.of("host-does-not-end", *sites, seconds=seconds)
         return calls
 
 

@@ -12,9 +12,9 @@ import numpy as np
 
 import npulab.ascendc.calls  # noqa: F401
 from npulab.ascendc import ordering
-from npulab.ascendc.calls.mistakes import crash_cause
 from npulab.ascendc.calls.synchronisation import meeting_register
 from npulab.ascendc.child import Child, Kind, Message
+from npulab.ascendc.crashes import host_crash
 from npulab.ascendc.facts import UB_BYTES, Facts, GrowingLayout
 from npulab.ascendc.issuer import CALLS, Issuer
 from npulab.ascendc.operands import Tensor
@@ -201,5 +201,5 @@ class Replay:
             count, most = call.operands
             raise KernelArgumentError.of("launch-block-count", call.site, count=count, most=most)
         if call.name == "Crash":
-            raise KernelSourceError.of("host-crash", cause=crash_cause(*call.operands))
+            raise host_crash(self._child.program, self.facts.sources, *call.operands)
         raise KernelSourceError.of("kernel-called-as-function", call.site)

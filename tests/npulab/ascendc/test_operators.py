@@ -155,6 +155,13 @@ def test_a_wrong_project(tmp_path, old, new, code):
     assert caught.value.code == code
 
 
+def test_a_crash_in_the_tiling_function_has_its_line(tmp_path):
+    with pytest.raises(npulab.KernelSourceError, match="divided by zero") as caught:
+        project(tmp_path, ("total / 4", "total / (total - 512)"))(X, factor=1)
+    [site] = caught.value.sites
+    assert (site.function, site.text) == ("TilingFunc", "tiling.set_length(total / (total - 512));")
+
+
 def test_a_tiling_key_chooses_template_arguments(tmp_path):
     keys = '#include "ascendc/host_api/tiling/template_argument.h"\nnamespace optiling {\nstatic'
     operator = project(

@@ -1,7 +1,8 @@
 """What the program finds wrong for itself: its queues' states, and its own end."""
 
-import signal
+from collections.abc import Sequence
 
+from npulab.ascendc.crashes import crash_cause, learners_line
 from npulab.ascendc.facts import UB_BYTES
 from npulab.ascendc.issuer import Issuer, lowers
 from npulab.diagnostics.catalogue import Text
@@ -17,28 +18,18 @@ from npulab.diagnostics.errors import (
 from npulab.diagnostics.places import Site
 from npulab.ir.layout import overflow_error
 
-_CRASHES = {
-    signal.SIGFPE: Text("crash.division"),
-    signal.SIGABRT: Text("crash.abort"),
-    signal.SIGILL: Text("crash.no-return"),
-    signal.SIGTRAP: Text("crash.no-return"),
-}
 _LIMITS = {"calls": "limit.calls", "questions": "limit.questions", "seconds": "limit.seconds"}
 
 
-def crash_cause(number: int) -> Text:
-    return _CRASHES.get(signal.Signals(number), Text("crash.memory"))
-
-
 @lowers("Crash")
-def _crash(issuer: Issuer, number: int) -> None:
-    raise KernelSourceError.of("kernel-crash", _last_line(issuer), cause=crash_cause(number))
+def _crash(issuer: Issuer, number: int, *stack: int) -> None:
+    raise KernelSourceError.of("kernel-crash", _last_line(issuer, stack), cause=crash_cause(number))
 
 
 @lowers("TooLong")
-def _too_long(issuer: Issuer, unit: str, most: int) -> None:
+def _too_long(issuer: Issuer, unit: str, most: int, *stack: int) -> None:
     limit = Text(_LIMITS[unit], most=most)
-    raise EndlessLoopError.of("block-does-not-end", _last_line(issuer), limit=limit)
+    raise EndlessLoopError.of("block-does-not-end", _last_line(issuer, stack), limit=limit)
 
 
 @lowers("ScalarHalfArithmetic")
@@ -136,5 +127,10 @@ def _name(issuer: Issuer, number: int) -> str:
     return issuer.facts.reader.buffers[number].name.partition("[")[0]
 
 
-def _last_line(issuer: Issuer) -> Site:
-    return issuer.site if issuer.site.text else issuer.facts.site
+def _last_line(issuer: Issuer, stack: Sequence[int]) -> Site:
+    """Where the program was; failing that, its last call."""
+    facts = issuer.facts
+    found = learners_line(facts.child.program, facts.sources, stack)
+    return next(
+        site for site in (*found, issuer.site, facts.site) if site.text or site is facts.site
+    )

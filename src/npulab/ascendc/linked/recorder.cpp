@@ -1,4 +1,5 @@
 // The program's side of its talk with Python, whose side is `child.py`. It needs only the C library.
+#include <execinfo.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/time.h>
@@ -9,6 +10,8 @@
 #include <cstdlib>
 
 #include "npulab/tensors.h"
+
+extern "C" char __executable_start;
 
 namespace npulab {
 
@@ -137,8 +140,17 @@ void on_signal(int number) {
     if (in_record) words.size = record_start;
     n_calls = 0;
     Site at = last_site.file ? last_site : Site{"", 0, ""};
-    if (number == SIGVTALRM) refuse("TooLong", at, "seconds", patience * MAX_SECONDS);
-    refuse("Crash", at, number);
+    void* stack[32];
+    int depth = backtrace(stack, 32);
+    begin(number == SIGVTALRM ? "TooLong" : "Crash", at);
+    if (number == SIGVTALRM) put(Record{}, "seconds"), put(Record{}, patience * MAX_SECONDS);
+    else put(Record{}, number);
+    // After this function and the signal's own frame come the place that it hit, and its callers.
+    // A caller's address is the one after its call, which may be on the next line.
+    for (int frame = 2; frame < depth; ++frame)
+        put(Record{}, static_cast<char*>(stack[frame]) - &__executable_start - (frame > 2));
+    end();
+    stop();
 }
 
 // On a stack of its own, since the learner's may be what has run out.
