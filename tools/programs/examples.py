@@ -11,6 +11,7 @@ _OTHER_UNITS = re.compile(
     r"Matmul|Mmad|LoadData|Fixpipe|__cube__|__mix__|Te::|TPosition::(?:[ABC]1|CO1)|__simt|__simd_vf"
 )
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_CHOICE = r"(?:SCENARIO_NUM|SCENARIO|TESTCASE)"
 _SCENARIO = re.compile(r"scenario_?(?:num)?\s*==\s*(\d+)", re.IGNORECASE)
 _COMMAND = re.compile(r"^\s*(python3? \S*scripts/\S+\.py|\./\w+)([^#\n;]*)", re.MULTILINE)
 
@@ -37,7 +38,7 @@ def cases(program: Path) -> Iterator[Case]:
     """One for each scenario that its CMakeLists.txt accepts for the A2."""
     folder = _home(program)
     cmake = _text(folder / "CMakeLists.txt")
-    scenarios = {*re.findall(r'SCENARIO_NUM[ =]"?(\d+)', cmake + _instructions(folder))}
+    scenarios = {*re.findall(rf'{_CHOICE}[ =]"?(\d+)', cmake + _instructions(folder))}
     if scenarios:
         scenarios.update(_SCENARIO.findall(_code(program)))
         for first, last in re.findall(r"SCENARIO_NUM.*CACHE.*\((\d+)-(\d+)\)", cmake):
@@ -59,7 +60,7 @@ def _is_for_a2(program: Path) -> bool:
 
 
 def _defines(folder: Path, scenario: str) -> list[str] | None:
-    chosen = [f"-DSCENARIO_NUM={scenario}"] if scenario else []
+    chosen = [f"-D{name}={scenario}" for name in ("SCENARIO_NUM", "SCENARIO") if scenario]
     command = ["cmake", *chosen, "-P", str(Path(__file__).with_name("targets.cmake"))]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     if "chip;dav-3510" in done.stdout or (
@@ -76,7 +77,7 @@ def _commands(folder: Path, scenario: str) -> list[list[str]]:
     found: dict[object, list[str]] = {}
     for head, rest in _COMMAND.findall(_instructions(folder)):
         name = "./" if head.startswith("./") else f"scripts/{Path(head).name}"
-        arguments = shlex.split(re.sub(r"\$\{?SCENARIO\w*\}?", scenario, rest))
+        arguments = shlex.split(re.sub(rf"\$\{{?{_CHOICE}\}}?", scenario, rest))
         found.setdefault((name, rest) if (folder / "run.sh").exists() else name, [name, *arguments])
     commands = [each for each in found.values() if (folder / each[0]).exists()]
     return commands if any(each[0] == "./" for each in commands) else [*commands, ["./"]]

@@ -12,6 +12,7 @@ import numpy as np
 from npulab.diagnostics.catalogue import Text
 from npulab.diagnostics.errors import UninitializedError, fault
 from npulab.diagnostics.places import Site
+from npulab.ir.chip import BLOCK_BYTES
 from npulab.ir.dtypes import Array
 from npulab.ir.hardware import Pipe, Space
 from npulab.ir.layout import Layout
@@ -19,6 +20,7 @@ from npulab.ir.memory import UNWRITTEN, OnChip, picked
 from npulab.ir.program import Buffer
 from npulab.ir.steps import Step, View
 from npulab.isa.moves import COPY
+from npulab.isa.transfers import BLOCK_STORE
 from npulab.sanitizer.blanks import Blanks, element_offsets
 from npulab.sanitizer.overlaps import OverlapCheck
 
@@ -83,7 +85,7 @@ class UndefinedCheck:
             values = [self._values_of(source) for source in step.sources]
         result = np.asarray(step.instruction.spread(marks, values))
         if out.buffer.space == Space.GM:
-            self._report(result, step.site, out.buffer)
+            self._report(result, step.site, out.buffer, _only_fills_a_block(step, result))
         else:
             if step.instruction.pipe == Pipe.MTE2 and doubtful[0].buffer.space == Space.GM:
                 result = _with_padding(result, out)
@@ -165,7 +167,9 @@ class UndefinedCheck:
             return Text("unwritten.one", **fields)
         return Text("unwritten.several", count=len(elements), last=last, **fields)
 
-    def _report(self, marks: Array, site: Site, tensor: Buffer | None = None) -> None:
+    def _report(
+        self, marks: Array, site: Site, tensor: Buffer | None = None, harmless: bool = False
+    ) -> None:
         if not marks.any():
             return
         (origin, buffer), found = list(self._origins.items())[int(marks[marks > 0].min()) - 1]
@@ -176,7 +180,17 @@ class UndefinedCheck:
             route = Text(where, tensor=tensor.name)
         fields = {"name": buffer.name, "which": found.which, "route": route, "cure": found.cure}
         code = "tensor-read-before-write" if buffer.space == Space.GM else "read-before-write"
-        fault(UninitializedError.of(code, origin, site, **fields))
+        error = UninitializedError.of(code, origin, site, **fields)
+        error.harmless = harmless
+        fault(error)
+
+
+def _only_fills_a_block(step: Step, marks: Array) -> bool:
+    """Whether only the end of a last block is unwritten, which DataCopy has to take along."""
+    if step.instruction is not BLOCK_STORE:
+        return False
+    lanes = BLOCK_BYTES // step.out.dtype.itemsize
+    return not marks[..., : marks.shape[-1] - lanes + 1].any()
 
 
 def _with_padding(marks: Array, out: View) -> Array:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+import npulab
 from npulab.diagnostics.errors import KernelError
 
 N = 1024
@@ -168,3 +169,14 @@ def test_reciprocal_is_good_to_only_three_digits(around):
     x, y = torch.from_numpy(X), torch.empty(N)
     around("Reciprocal(b, a, n);")(x, y, N)
     assert 1e-3 < (x * y - 1).abs().max() < 4e-3
+
+
+def test_a_chip_forgives_storing_the_rest_of_a_result_s_block(around):
+    lines = "ReduceSum(c, a, c, 2); PipeBarrier<PIPE_ALL>(); DataCopy(yGm, c, count); return;"
+    launch, x, y = around(lines, parameters=", int count"), torch.from_numpy(X), torch.zeros(8 * N)
+    with npulab.options(faults="tolerate"):
+        with pytest.warns(match="read-before-write"):
+            launch(x, y, N, 8)
+        assert y[0] == x[0] + x[1]
+        with pytest.raises(KernelError, match="read-before-write"):
+            launch(x, y, N, 16)

@@ -1,6 +1,8 @@
 // TPipe hands out UB, and a queue turns the handing over of a tensor into flags.
 #pragma once
 
+#include <utility>
+
 #include "tensors.h"
 
 namespace npulab {
@@ -67,6 +69,20 @@ template <pipe_t from, pipe_t to> struct TQueSync {
     void WaitFlag(TEventID event, NPULAB_AT) { AscendC::WaitFlag<HardEvent(from * 8 + to)>(event, at); }
 };
 
+// A pool of the kernel's own passes these on. The virtual core needs only the addresses.
+using TBufHandle = uint8_t*;
+#define EXTERN_IMPL_BUFPOOL(Name, position, most) \
+public: \
+    void Init() {} \
+    void Reset(NPULAB_AT) { pool.reset(at), npulab_count = 0; } \
+    ::AscendC::TBufHandle GetBufHandle(uint8_t) { return nullptr; } \
+    void SetCurAddr(uint32_t address) { pool.next = address; } \
+    uint32_t GetCurAddr() const { return pool.next; } \
+    void SetCurBufSize(uint8_t count) { npulab_count = count; } \
+    uint8_t GetCurBufSize() const { return npulab_count; } \
+    ::npulab::Pool pool; \
+    uint8_t npulab_count = 0
+
 template <TPosition from, TPosition to, int32_t depth, auto mask = 0> class TQueBind {
 public:
     template <class T> LocalTensor<T> AllocTensor(NPULAB_AT) {
@@ -96,6 +112,13 @@ public:
     bool HasTensorInQue() const { return queue.n_waiting > 0; }
     int32_t GetTensorCountInQue() const { return queue.n_waiting; }
     bool HasIdleBuffer() const { return queue.has_idle_buffer(); }
+    void InitStartBufHandle(TBufHandle, uint8_t, uint32_t) {}
+    template <class Own>
+    void InitBufHandle(Own* own, uint32_t, TBufHandle, uint32_t address, uint32_t bytes, NPULAB_AT) {
+        uint32_t next = std::exchange(own->pool.next, address);
+        own->pool.give(queue, 1, bytes, at);
+        own->pool.next = next;
+    }
 
     npulab::Queue queue{from, to, depth};
 };
@@ -113,6 +136,13 @@ public:
     }
     template <class T> LocalTensor<T> AllocTensor() const { return Get<T>(); }
     template <class T> void FreeTensor(const LocalTensor<T>&) const {}
+    void InitStartBufHandle(TBufHandle, uint8_t, uint32_t) {}
+    template <class Own>
+    void InitBufHandle(Own* own, uint32_t, TBufHandle, uint32_t address, uint32_t bytes, NPULAB_AT) {
+        uint32_t next = std::exchange(own->pool.next, address);
+        place = own->pool.give(position, bytes, at);
+        own->pool.next = next;
+    }
 
     npulab::LocalPlace place;
 };

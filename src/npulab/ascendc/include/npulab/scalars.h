@@ -23,10 +23,15 @@ namespace Std {
 using ::abs, ::max, ::min, ::sqrt;
 using std::bool_constant, std::conditional, std::conditional_t, std::enable_if, std::enable_if_t;
 using std::false_type, std::integral_constant, std::is_same, std::is_same_v, std::true_type;
-using std::is_base_of, std::is_base_of_v, std::is_convertible, std::is_convertible_v;
-using std::is_floating_point, std::is_floating_point_v, std::is_integral, std::is_integral_v;
-using std::remove_const, std::remove_const_t, std::remove_cv, std::remove_cv_t;
-using std::remove_reference, std::remove_reference_t;
+#define NPULAB_TEST(name) using std::is_##name, std::is_##name##_v;
+NPULAB_TEST(array) NPULAB_TEST(base_of) NPULAB_TEST(const) NPULAB_TEST(convertible) NPULAB_TEST(floating_point)
+NPULAB_TEST(integral) NPULAB_TEST(pointer) NPULAB_TEST(reference) NPULAB_TEST(void)
+#undef NPULAB_TEST
+#define NPULAB_CHANGE(name) using std::name, std::name##_t;
+NPULAB_CHANGE(add_const) NPULAB_CHANGE(add_cv) NPULAB_CHANGE(add_lvalue_reference) NPULAB_CHANGE(add_pointer)
+NPULAB_CHANGE(add_rvalue_reference) NPULAB_CHANGE(add_volatile) NPULAB_CHANGE(remove_const) NPULAB_CHANGE(remove_cv)
+NPULAB_CHANGE(remove_pointer) NPULAB_CHANGE(remove_reference) NPULAB_CHANGE(remove_volatile)
+#undef NPULAB_CHANGE
 }  // namespace Std
 template <class A, class B> using IsSameType = std::is_same<A, B>;
 template <bool condition, class A, class B> using Conditional = std::conditional<condition, A, B>;
