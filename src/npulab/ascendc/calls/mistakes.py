@@ -39,7 +39,7 @@ def _half_arithmetic(issuer: Issuer, dtype: str) -> None:
 
 @lowers("ScalarBfloat16Cast")
 def _bfloat16_cast(issuer: Issuer) -> None:
-    fault(OperandError.of("scalar-bfloat16-cast", _last_line(issuer)))
+    fault(OperandError.of("scalar-bfloat16-cast", issuer.site))
 
 
 @lowers("Assertion")
