@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import npulab
+from npulab.ascendc import run_program
 from npulab.diagnostics.errors import KernelError
 
 N = 1024
@@ -180,3 +181,34 @@ def test_a_chip_forgives_storing_the_rest_of_a_result_s_block(around):
         assert y[0] == x[0] + x[1]
         with pytest.raises(KernelError, match="read-before-write"):
             launch(x, y, N, 16)
+
+
+PROGRAM = """\
+#include "tikicpulib.h"
+#include "kernel_operator_list_tensor_intf.h"
+using namespace AscendC;
+struct OwnPool { EXTERN_IMPL_BUFPOOL(OwnPool, TPosition::VECCALC, 4); };
+__global__ __aicore__ void second(uint64_t* list, float* y) {
+    TPipe pipe; OwnPool pool; TBuf<> buf; TensorDesc<float> desc; uint64_t shape[1];
+    pipe.InitBufPool(pool, 256);
+    buf.InitBufHandle(&pool, 0, pool.GetBufHandle(0), 64, 32);
+    desc.SetShapeAddr(shape);
+    ListTensorDesc(list).GetDesc(desc, ListTensorDesc(list).GetSize() - 1);
+    DataCopy(buf.Get<float>(), desc.GetDataObj(), shape[0]);
+    WriteGmByPassDCache(y, buf.Get<float>().GetValue(7) + buf.Get<float>().GetPhyAddr());
+}
+int main() {
+    auto x = (float*)GmAlloc(64), y = (float*)GmAlloc(4);
+    for (int i = 0; i < 16; ++i) x[i] = i;
+    uint64_t words[] = {40, 1, 3, 1 + (1ull << 32), 8, uint64_t(x), uint64_t(x + 8)};
+    auto list = (uint64_t*)GmAlloc(sizeof words);
+    memcpy_s(list, sizeof words, words, sizeof words);
+    ICPU_RUN_KF(second, 1, list, y);
+    return *y;
+}
+"""
+
+
+def test_a_list_of_tensors_and_a_pool_of_the_kernel_s_own(tmp_path):
+    (path := tmp_path / "main.cpp").write_text(PROGRAM)
+    assert run_program(path) == 15 + 64
