@@ -33,7 +33,7 @@ def decode(data: bytes) -> str:
     # one Chinese word in an English file. GB18030 contains GBK, and Latin-1 takes any bytes.
     declared = map(bytes.decode, _CODING_LINE.findall(data))
     encodings = [*declared, json.detect_encoding(data), "gb18030", "latin-1"]
-    text = UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""
+    text = (data and UnicodeDammit(data, user_encodings=encodings).unicode_markup) or ""
     text = text.lstrip("\ufeff").rstrip("\0\x1a")
     if "\0" in text:
         raise ValueError(

@@ -67,6 +67,12 @@ class Child:
         self._used = offset + n_bytes
         return offset
 
+    def fill(self, offset: int, data: Array) -> None:
+        # Through the file, since the mapping would take a page fault for every 4 KB.
+        with open(self._file, "wb", closefd=False) as file:
+            file.seek(offset)
+            file.write(data.data)
+
     def start(self, program: Path, arguments: Sequence[str]) -> None:
         self.program = program
         (self._messages, theirs), (answers, self._answers) = os.pipe(), os.pipe()

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from unicodedata import normalize
 
 from npulab.ascendc.rewriting import Sources
 from npulab.diagnostics.catalogue import Text
@@ -17,6 +18,8 @@ _UNKNOWN_NAME = re.compile(
     r"in namespace '\w+' does not name|does not name a type)|"
     r"(?:no (?:member|type|template) named|undeclared identifier|unknown type name) '(\w+)'"
 )
+#: The punctuation and the space that a Chinese input method types.
+_FULL_WIDTH = re.compile("[\\uff01-\\uff5e\\u3000]")
 #: What the virtual core lacks, by the names that it goes by.
 _LACKING = {
     r"[Mm]atmul\w*|TCubeTiling|Mmad\w*|LoadData\w*|Fixpipe\w*|Conv[23]\w+|__cube__|__mix__|"
@@ -47,7 +50,19 @@ def explained(output: str, sources: Sources) -> KernelError | ToolchainError:
         return UnsupportedError.of("ascendc-name-unknown", site, name=name, message=message)
     if re.search(r"\bBrcb\b", error[1]):
         return KernelSourceError.of("brcb-arguments", site, message=message)
-    return KernelSourceError.of("does-not-compile", site, message=message)
+    return KernelSourceError.of("does-not-compile", site, message=message, advice=_advice(message))
+
+
+def _advice(message: str) -> Text:
+    if wide := _FULL_WIDTH.search(message):
+        return Text("compile.full-width", typed=wide[0], meant=normalize("NFKC", wide[0]))
+    if re.search(r"'AscendC' (is not a namespace|has not been)|identifier 'AscendC'", message):
+        return Text("compile.include")
+    if re.search(r"no matching|conflicting types|cannot convert|no viable", message):
+        return Text("compile.arguments")
+    if re.search(r"function.definition is not allowed|expected '}'", message):
+        return Text("compile.brace")
+    return Text("compile.other")
 
 
 def _learners_line(output: str, error: int, sources: Sources) -> Site | None:
@@ -61,7 +76,17 @@ def _learners_line(output: str, error: int, sources: Sources) -> Site | None:
     functions = re.findall(
         r"In (?:member )?(?:function|instantiation of).*?(\w+)\(", output[:error]
     )
-    return sources.site(found[1], int(found[2]), functions[-1] if functions else "")
+    line = int(found[2])
+    # g++ notices a missing semicolon only at the start of the next statement.
+    follower = re.match(r"error: expected (?:',' or )?';' before '(.+?)'", output[error:])
+    if follower and sources.site(found[1], line, "").text.startswith(follower[1]):
+        written = (n for n in range(line - 1, 0, -1) if _is_code(sources.site(found[1], n, "")))
+        line = next(written, line)
+    return sources.site(found[1], line, functions[-1] if functions else "")
+
+
+def _is_code(site: Site) -> bool:
+    return bool(site.text) and not site.text.startswith(("//", "/*", "*", "#"))
 
 
 def _plain(message: str) -> str:

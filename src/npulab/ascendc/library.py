@@ -219,15 +219,13 @@ class _Placed:
             self.described[offset] = (
                 (tuple(tensor.shape), dtype) if known else ((tensor.nbytes,), "uint8")
             )
-            self._shared(offset).copy_(_bytes(tensor))
+            self._child.fill(offset, _bytes(tensor).numpy())
         return offset
 
     def fetch(self, offset: int) -> torch.Tensor:
-        _bytes(self._tensors[offset]).copy_(self._shared(offset))
-        return self._tensors[offset]
-
-    def _shared(self, offset: int) -> torch.Tensor:
-        return torch.from_numpy(self._child.memory[offset : offset + self._tensors[offset].nbytes])
+        tensor = self._tensors[offset]
+        _bytes(tensor).copy_(torch.from_numpy(self._child.memory[offset : offset + tensor.nbytes]))
+        return tensor
 
 
 def _bytes(tensor: torch.Tensor) -> torch.Tensor:

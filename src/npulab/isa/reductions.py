@@ -139,6 +139,9 @@ def _extreme_and_index(
 
 
 def _sum_of_repeats(lanes: int, in_sequence: bool, values: Array) -> Array:
-    starts = range(0, values.shape[-1], lanes)
-    sums = np.concatenate([numerics.tree_sum(values[..., at : at + lanes]) for at in starts], -1)
+    whole = values.shape[-1] // lanes
+    repeats = values[..., : whole * lanes].reshape(*values.shape[:-1], whole, lanes)
+    sums = numerics.tree_sum(repeats)[..., 0]
+    if (tail := values[..., whole * lanes :]).shape[-1]:
+        sums = np.concatenate([sums, numerics.tree_sum(tail)], -1)
     return np.add.accumulate(sums, -1)[..., -1:] if in_sequence else numerics.tree_sum(sums)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import torch
 
+from softmax_course.accuracy import meets_rule
+
 
 class Figure(NamedTuple):
     measure: str
@@ -43,3 +45,10 @@ def threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def check(y: torch.Tensor, x: torch.Tensor, kernel: str) -> None:
+    if not meets_rule(y, x):
+        raise RuntimeError(
+            f"The {kernel} kernel is wrong, so its speed means nothing. Mend it first."
+        )

@@ -14,8 +14,8 @@ import torch
 import npulab
 import softmax_kernels as sk
 from npulab import source
-from softmax_course.accuracy import meets_rule
-from softmax_course.bench import Figure, best_times, tensors, threads
+from softmax_course.bench import Figure, best_times, check, tensors, threads
+from softmax_course.bench.ascend_c import ascend_c
 
 _LESSON_SHAPE = (256, 1024)
 
@@ -25,7 +25,7 @@ def virtual_core() -> Iterator[Figure]:
     runs = [partial(sk.softmax, x, kernel=name, out=y) for name in ("safe", "online")]
     with threads(1):
         reference, safe, online = best_times(lambda: torch.softmax(x, -1, out=y), *runs, rounds=9)
-    _check(y[::64], x[::64], "online")
+    check(y[::64], x[::64], "online")
     for name, seconds in (("safe", safe), ("online", online)):
         ratio = seconds / reference
         figure = Figure(
@@ -62,7 +62,7 @@ def share_of_the_floor() -> Iterator[Figure]:
         x, _ = tensors(*shape)
         for name in ("pipelined", "tuned"):
             run = sk.profile(x, kernel=name)
-            _check(run.output[::64], x[::64], name)
+            check(run.output[::64], x[::64], name)
             share = run.floor_cycles / run.cycles
             yield Figure(
                 f"{name}, {shape[0]}×{shape[1]}: floor ÷ cycles (modelled)",
@@ -83,7 +83,7 @@ def cpu_kernel() -> Iterator[Figure]:
             ours = partial(sk.softmax, x, kernel="cpu", out=y)
             with threads(count):
                 times = best_times(partial(torch.softmax, x, -1, out=y), ours, rounds=25)
-            _check(y[::16], x[::16], "cpu")
+            check(y[::16], x[::16], "cpu")
             gains.append(times[0] / times[1])
         mean = statistics.geometric_mean(gains)
         yield Figure(
@@ -98,16 +98,10 @@ MEASURES: list[Callable[[], Iterator[Figure]]] = [
     virtual_core,
     scaling,
     edit_to_result,
+    ascend_c,
     share_of_the_floor,
     cpu_kernel,
 ]
-
-
-def _check(y: torch.Tensor, x: torch.Tensor, kernel: str) -> None:
-    if not meets_rule(y, x):
-        raise RuntimeError(
-            f"The {kernel} kernel is wrong, so its speed means nothing. Mend it first."
-        )
 
 
 def _run_edited(name: str, edit: int, x: torch.Tensor) -> float:
@@ -117,7 +111,7 @@ def _run_edited(name: str, edit: int, x: torch.Tensor) -> float:
     built = source.load(text, Path(f"{name}.py"), "edited_kernel").build(*x.shape, "float32")
     y = (built.with_output() if hasattr(built, "with_output") else built)(x)
     seconds = time.perf_counter() - start
-    _check(y, x, name)
+    check(y, x, name)
     return seconds
 
 
