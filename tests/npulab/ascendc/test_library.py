@@ -68,7 +68,7 @@ MISTAKES = {
     "Sigmoid(b, a, n + 16)": "count-past-tensor",
     "fill(0); Sigmoid(b, a, n)": "stack-too-small",
     "Sum(b, a, {5, 100, 128})": "library-shape",
-    "Broadcast<T, 2, 0>(b, a, shape, column)": "broadcast-shapes",
+    "Broadcast<T, 2, 0>(b, a, shape, column)": "broadcast-axis",
 }
 LAST_REPEAT = "fill(256); Sigmoid(b, a, n)"
 SPOILED = "Sigmoid(b, a, cBuf.Get<uint8_t>(), n); Adds(b, c, T(0), n)"

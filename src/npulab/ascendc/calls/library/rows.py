@@ -121,7 +121,7 @@ def _broadcast(
     wanted, given, other = out_shape[:2], source_shape[:2], 1 - axis
     fits = given[axis] == 1 and given[other] == wanted[other]
     if not (fits or given in (wanted, (1, 1))):
-        raise OperandError.of("broadcast-shapes", issuer.site, given=given, wanted=wanted)
+        raise OperandError.of("broadcast-axis", issuer.site, given=given, wanted=wanted)
     strides = (given[1] if given[0] > 1 else 0, int(given[1] > 1))
     call, results = Routine(issuer, scratch, least), Matrix(*out_shape).of(out)
     values = source.view(wanted, strides)
