@@ -67,5 +67,4 @@ def build(n_rows, n_cols, dtype, threads=512):
                 one_share[threads](x_ub.current(), stats.current())
                 pl.store(y_gm, x_ub.current(), [row, 0])
 
-    waves = 1 + n_rows // (1024 * CORES)  # a block takes at most 1,024 rows
-    return softmax[None, min(n_rows, waves * CORES)]
+    return softmax[None, min(n_rows, CORES)]

@@ -61,7 +61,7 @@ def test_a_bad_row_spoils_only_itself(dtype, column):
         logits(40, 30).T,
         logits(70_000, 2),
     ],
-    ids=["large", "ragged", "stalls", "overflows", "masked prefix", "strided", "several waves"],
+    ids=["large", "ragged", "stalls", "overflows", "masked prefix", "strided", "many rows"],
 )
 def test_hard_cases(x):
     assert_right(x)

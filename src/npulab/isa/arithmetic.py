@@ -64,10 +64,18 @@ COARSE_RECIPROCAL = replace(RECIPROCAL, compute=lanewise(numerics.reciprocal_est
 
 AND = _simple("And", np.bitwise_and, _A2_BITS)
 OR = _simple("Or", np.bitwise_or, _A2_BITS)
+XOR = _simple("Xor", np.bitwise_xor, {})
 NOT = _simple("Not", np.invert, _A2_BITS)
 SHIFT_LEFT = _simple("ShiftLeft", np.left_shift, _A2_SHIFTS)
 SHIFT_RIGHT = _simple("ShiftRight", np.right_shift, _A2_SHIFTS)
 ROUNDED_SHIFT_RIGHT = _simple("ShiftRight", lambda x, n: (x >> n) + (x >> n - 1 & 1), _A2_SHIFTS)
+
+
+def _count_up(out: Array, first: Any) -> None:
+    out[...] = first + np.arange(out.shape[-1])
+
+
+COUNT_UP = Instruction("Arange", Pipe.V, _count_up, prices.simple)
 
 #: Its second source is the rounding mode.
 CAST = Instruction("Cast", Pipe.V, numerics.cast, prices.cast)

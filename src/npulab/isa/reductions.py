@@ -58,6 +58,19 @@ REDUCTIONS = {
     },
 }
 
+
+def _position(kind: str, axis: int) -> Instruction:
+    def compute(out: Array, values: Array) -> None:
+        out[...] = getattr(widen(values), kind)(axis, keepdims=True)
+
+    return _instruction(f"Arg{kind[3:].title()}", compute, spread_along(axis))
+
+
+#: By kind and axis: where the first extreme is.
+POSITIONS = {
+    (kind, axis): _position(kind, axis) for kind in ("argmax", "argmin") for axis in (-1, -2)
+}
+
 #: By kind: of each 32-byte block.
 BLOCK_REDUCTIONS = {
     kind: replace(REDUCTIONS[kind, -1], name=f"BlockReduce{kind.title()}")

@@ -6,10 +6,11 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from npulab.diagnostics.errors import KernelError, KernelSourceError
+from npulab.diagnostics.errors import KernelError, KernelSourceError, UnsupportedError
 from npulab.diagnostics.places import Site
 from npulab.ir.hardware import Space
 from npulab.ir.program import Buffer, Expr, Stmt, Var
+from npulab.pypto.destinations import Use
 from npulab.pypto.slots import Slot
 
 INDEX = "int64"
@@ -40,7 +41,8 @@ class Builder:
         self.constants: dict[str, int] = {}
         self.slots: list[Slot] = []
         self.threads: ThreadBlock | None = None
-        self.has_simt = self.in_section = False
+        self.has_simt = self.in_section = self.in_registers = False
+        self.uses: list[Use] = []
         #: The name that the present statement assigns to.
         self.target = "tile"
         #: Whether the call being made is a statement of its own, so that its result goes unused.
@@ -88,6 +90,12 @@ def refuse(code: str, kind: type[KernelError] = KernelSourceError, /, **fields: 
 def outside_threads(call: str) -> Builder:
     if builder().threads:
         refuse("not-for-threads", call=call)
+    return outside_registers(call)
+
+
+def outside_registers(call: str) -> Builder:
+    if builder().in_registers:
+        refuse("not-for-registers", UnsupportedError, call=call)
     return builder()
 
 

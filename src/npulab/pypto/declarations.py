@@ -31,6 +31,11 @@ AtomicType = Enum("AtomicType", "AtomicNone AtomicAdd")
 RoundMode = Enum(
     "RoundMode", "CAST_NONE CAST_RINT CAST_ROUND CAST_FLOOR CAST_CEIL CAST_TRUNC CAST_ODD"
 )
+MaskPattern = Enum("MaskPattern", "ALL ALLF H Q M3 M4 VL1 VL2 VL3 VL4 VL8 VL16 VL32 VL64 VL128")
+MemBarMode = Enum(
+    "MemBarMode",
+    "VST_VLD VLD_VST VST_VST VST_LD VST_ST VLD_ST ST_VLD ST_VST LD_VST VV_ALL VS_ALL SV_ALL",
+)
 #: A length that the launch supplies: as a run-time value, or by compiling once for each.
 Extent = Enum("Extent", "DYNAMIC STATIC")
 

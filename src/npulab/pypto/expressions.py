@@ -17,6 +17,7 @@ from npulab.pypto import numbers
 from npulab.pypto.builder import builder, refuse
 from npulab.pypto.memory import Element, Memory
 from npulab.pypto.numbers import Dim3, Value, apply, describe, settled, truth
+from npulab.pypto.registers import Address
 from npulab.pypto.structs import Array, Struct, content
 from npulab.pypto.tiles import TileGroup, TileValue
 from npulab.pypto.variables import Variable
@@ -50,6 +51,12 @@ _ON_VALUES = {min: "Min", max: "Max", abs: "fabs"}
 
 
 def operate(op: ast.AST, *operands: Any) -> Any:
+    if isinstance(op, ast.Add) and builder().in_registers:
+        match operands:
+            case (TileValue() as tile, offset):
+                return Address(tile, settled(offset, "offset"))
+            case (Address() as place, offset):
+                return Address(place.tile, settled(apply("Add", place.offset, offset), "offset"))
     at_once, function = _OPERATORS.get(type(op), (None, None))
     run_time = any(isinstance(each, Value | Dim3 | TileValue | Memory) for each in operands)
     if at_once and (not run_time or isinstance(op, ast.Is | ast.IsNot)):

@@ -8,11 +8,14 @@ from typing import Any as _Any
 
 from npulab.diagnostics.errors import UnsupportedError as _UnsupportedError
 from npulab.pypto import builder as _builder
+from npulab.pypto import comparisons as _comparisons
+from npulab.pypto import compound_ops as _compound_ops
 from npulab.pypto import declarations as _declarations
 from npulab.pypto import numbers as _numbers
 from npulab.pypto import simt, system
 from npulab.pypto import variables as _variables
-from npulab.pypto.debugging import printf, pto_assert
+from npulab.pypto import vf as _vf
+from npulab.pypto.debugging import dump_data, printf, pto_assert
 from npulab.pypto.declarations import (
     AtomicType,
     DataType,
@@ -39,7 +42,12 @@ _NAMES: dict[str, _Any] = {
     "Tensor": _declarations.Tensor,
     "Ptr": _declarations.Ptr,
     "Tile": _declarations.Tile,
+    "Vf": _vf,
+    "MaskPattern": _declarations.MaskPattern,
+    "MemBarMode": _declarations.MemBarMode,
     **_OPERATIONS,
+    **_comparisons.OPERATIONS,
+    **_compound_ops.OPERATIONS,
     **{f"DT_{dtype.name}": dtype for dtype in DataType},
     **TensorLayout.__members__,
     **_declarations.Extent.__members__,
@@ -57,6 +65,7 @@ __all__ = [
     "TilePad",
     "TileType",
     "const",
+    "dump_data",
     "get_block_idx",
     "get_block_num",
     "get_subblock_idx",
@@ -126,7 +135,7 @@ def get_subblock_num() -> int:
 
 
 def _of_launch(name: str, var: _Any) -> _Any:
-    _builder.builder().asked.add(var)
+    _builder.outside_registers(name).asked.add(var)
     value = _numbers.Value(var, _builder.INDEX)
     return _from_kernel(name, value) if _builder.builder().threads else value
 

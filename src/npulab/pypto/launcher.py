@@ -14,6 +14,7 @@ from npulab.diagnostics.errors import KernelArgumentError, UnsupportedError, war
 from npulab.ir.layout import Layout, Placement, overflow_error
 from npulab.ir.program import Let, Program
 from npulab.isa.chips import A950
+from npulab.pypto import destinations
 from npulab.pypto.builder import Builder, refuse
 from npulab.pypto.parameters import Parameters
 from npulab.pypto.parser import Parser, Source
@@ -135,6 +136,7 @@ class JitKernel:
                 launch(self._simt, threads=choices.threads, args=[*parameters.of_body.values()])
             elif Parser(self._source).parse(parameters.of_body) is not None:
                 refuse("kernel-returns-value")
+        destinations.check(build.uses)
         # A kernel that shares out its work by the number of cores is right on any number.
         if choices.plain and build.asked == {build.core}:
             warn(KernelArgumentError.of("plain-call-differs", site).report)

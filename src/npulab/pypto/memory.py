@@ -8,9 +8,9 @@ from npulab.diagnostics.catalogue import Text
 from npulab.diagnostics.errors import UnsupportedError
 from npulab.ir.hardware import Pipe, Space
 from npulab.ir.program import Buffer, Expr, Load, Store
-from npulab.pypto.builder import INDEX, builder, outside_threads, refuse
+from npulab.pypto.builder import INDEX, builder, outside_registers, outside_threads, refuse
 from npulab.pypto.declarations import DataType
-from npulab.pypto.emitting import guarded
+from npulab.pypto.emitting import guarded, note_use
 from npulab.pypto.numbers import Value, apply, as_operand, convert, describe, integer, settled
 from npulab.pypto.slots import Slot
 from npulab.pypto.tiles import TileValue
@@ -84,6 +84,7 @@ class Element:
 
     @classmethod
     def at(cls, container: Memory | TileValue, index: Any) -> "Element":
+        outside_registers("getval")
         index = index if isinstance(index, tuple) else (index,)
         if any(isinstance(each, slice) for each in index):
             refuse("slice-unsupported", UnsupportedError)
@@ -99,6 +100,7 @@ class Element:
             return settled(Value(Load(container.buffer, self.index), dtype), name)
         build = builder()
         register = build.register("element", dtype)
+        note_use("getval", writes=[], reads=[container])
 
         def emit(slot: Slot) -> None:
             build.emit(Store(register, (0,), Load(slot.buffer, self._index_in(slot)), build.site))
@@ -113,6 +115,7 @@ class Element:
         if isinstance(container, Memory):
             build.emit(Store(container.buffer, self.index, number, build.site))
             return
+        note_use("setval", writes=[container], reads=[])
         with guarded(Pipe.S, [container]):
             container.for_its_slot(
                 lambda slot: build.emit(

@@ -22,6 +22,7 @@ from npulab.pypto.expressions import Expressions, negation, operate
 from npulab.pypto.liveness import assigned_in, is_needed
 from npulab.pypto.memory import Memory
 from npulab.pypto.numbers import Value, apply, convert, describe, integer, settled, truth
+from npulab.pypto.registers import Register
 from npulab.pypto.structs import Array, Struct, fill
 from npulab.pypto.tiles import TileValue
 from npulab.pypto.variables import Variable
@@ -160,7 +161,7 @@ class Parser:
         match stmt:
             case ast.Expr():
                 result = self.evaluate(stmt.value, standalone=True)
-                if isinstance(result, Value) and not self._acts(stmt.value):
+                if isinstance(result, Value | Register) and not self._acts(stmt.value):
                     fault(KernelSourceError.of("value-unused", build.site))
             case ast.Assign():
                 first = stmt.targets[0]

@@ -26,6 +26,11 @@ class Slot:
     mutexes: tuple[int, ...]
     valid: tuple[Buffer, ...]
 
+    def overlaps(self, other: "Slot") -> bool:
+        return (
+            -other.size < (other.buffer.pinned_at or 0) - (self.buffer.pinned_at or 0) < self.size
+        )
+
 
 def strides_of(buffer: Buffer, shape: tuple[int, ...]) -> tuple[int, ...]:
     if isinstance(buffer, TileBuffer) and buffer.by_columns:
@@ -33,6 +38,14 @@ def strides_of(buffer: Buffer, shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def window(tile: Tile, extent: tuple[int, ...] | None = None) -> View:
+def window(
+    tile: Tile, extent: tuple[int, ...] | None = None, corner: tuple[int, int] = (0, 0)
+) -> View:
     """A tile's first rows and columns; the valid ones, unless `extent` says otherwise."""
-    return tile.view(extent or tile.extent, strides_of(tile.buffer, tile.shape))
+    down, across = strides = strides_of(tile.buffer, tile.shape)
+    return tile.view(extent or tile.extent, strides, corner[0] * down + corner[1] * across)
+
+
+def row_of(tile: Tile, row: int, count: int) -> View:
+    down, across = strides_of(tile.buffer, tile.shape)
+    return tile.view((count,), (across,), row * down)

@@ -12,12 +12,13 @@ from npulab.ir.hardware import Pipe, Space
 from npulab.ir.program import Block, Buffer, Region, Var
 from npulab.ir.tiles import Tile
 from npulab.pypto import declarations
-from npulab.pypto.builder import ThreadBlock, builder, refuse, thread_block
+from npulab.pypto.builder import ThreadBlock, builder, outside_registers, refuse, thread_block
 from npulab.pypto.declarations import DataType, Extent
 from npulab.pypto.emitting import emit_op
 from npulab.pypto.memory import Memory
 from npulab.pypto.numbers import Value, convert, describe, is_number, settled, typed
 from npulab.pypto.parser import Parser, Source, inline
+from npulab.pypto.register_functions import RegisterFunction
 from npulab.pypto.threads import Threads
 from npulab.pypto.tiles import TileValue
 from npulab.runtime.unroll import Unroller
@@ -53,9 +54,11 @@ class SimtFunction:
 def vector_function(
     fn: Callable[..., Any] | None = None, *, mode: str = "simd", max_threads: int | None = None
 ) -> Any:
-    """With `mode="simt"`, a function that every thread of a block runs."""
+    """With `mode="simt"`, a function that every thread of a block runs; or else, register code."""
+    if mode == "simd":
+        return RegisterFunction if fn is None else RegisterFunction(fn)
     if mode != "simt":
-        raise UnsupportedError.of("vf-unsupported", *[Source(fn).site] if fn else [])
+        raise UnsupportedError.of("no-such-function-mode", mode=repr(mode))
     return function(fn, max_threads=max_threads)
 
 
@@ -67,7 +70,7 @@ def function(fn: Callable[..., Any] | None = None, *, max_threads: int | None = 
 
 def launch(callee: Any, *, threads: Any, args: Any) -> None:
     """The older spelling of `callee[threads](*args)`. `threads` has one to three dimensions."""
-    build = builder()
+    build = outside_registers("simt.launch")
     if build.threads:
         refuse("launch-in-thread")
     if not build.in_section:

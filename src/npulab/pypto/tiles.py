@@ -25,6 +25,8 @@ class TileValue:
 
     slots: tuple[Slot, ...]
     which: Expr
+    #: Inside a register function: the valid shape when it was called.
+    valid_on_entry: tuple[Value, ...] = ()
 
     @property
     def type(self) -> TileType:
@@ -40,7 +42,7 @@ class TileValue:
 
     @property
     def valid_shape(self) -> tuple[Value, ...]:
-        return tuple(
+        return self.valid_on_entry or tuple(
             Value(self.choose([Load(slot.valid[axis], (0,)) for slot in self.slots]), INDEX)
             for axis in range(2)
         )

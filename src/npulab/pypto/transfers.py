@@ -77,13 +77,12 @@ def _transfer(
             start[axis] = apply("Mul", start[axis], length)
     index = tensor.in_buffer(tuple(each.expr for each in start))
     corner = Region(tensor.buffer, index, (1,) * len(index))
+    lower, strides = partial(_lower, instruction, tuple(axes)), []
     if tensor.strides:
+        lower = partial(_lower_strided, instruction)
         strides = [0 if axis is None else tensor.strides[axis] for axis in axes]
-        emit_op(
-            name, instruction.pipe, partial(_lower_strided, instruction), tile, corner, *strides
-        )
-        return
-    emit_op(name, instruction.pipe, partial(_lower, instruction, tuple(axes)), tile, corner)
+    n_written = int(instruction is LOAD)
+    emit_op(name, instruction.pipe, lower, tile, corner, *strides, n_written=n_written)
 
 
 def _lower(

@@ -16,6 +16,7 @@ from npulab.pypto.numbers import (
     settled,
     typed,
 )
+from npulab.pypto.registers import Register
 from npulab.pypto.slots import Slot
 from npulab.pypto.structs import Array, Struct
 from npulab.pypto.tiles import TileValue
@@ -38,6 +39,7 @@ class Variable:
         self._register: Buffer | None = None
         self._slots: tuple[Slot, ...] = ()
         self._structs: list[Struct] = []
+        self._vector: Register | None = None
         self._parts: list[Variable] = []
         self._part_names: list[str] = []
 
@@ -46,6 +48,8 @@ class Variable:
         return typed(self.read()).dtype
 
     def read(self) -> Any:
+        if self._vector:
+            return Register(self._vector.dtype).take(self._vector)
         if self._part_names:
             pairs = zip(self._part_names, self._parts, strict=True)
             return NamedTuple(**{name: settled(part.read(), name) for name, part in pairs})
@@ -60,6 +64,9 @@ class Variable:
 
     def write(self, value: Any) -> None:
         build = builder()
+        if self._vector or isinstance(value, Register):
+            self._write_vector(value)
+            return
         if isinstance(value, NamedTuple) and self._register is None:
             self._part_names = self._part_names or list(vars(value))
             if self._part_names != list(vars(value)):
@@ -88,6 +95,14 @@ class Variable:
         if (is_float(dtype) and not is_float(held)) or (held == "bool" != dtype):
             refuse("variable-type-changes", name=self.name, value=describe(value))
         build.emit(Store(self._register, (0,), convert(value, held).expr, build.site))
+
+    def _write_vector(self, value: Any) -> None:
+        if not isinstance(value, Register) or self._register or self._parts:
+            refuse("variable-kind-changes", name=self.name, value=describe(value))
+        self._vector = self._vector or Register(value.dtype)
+        if self._vector.dtype != value.dtype:
+            refuse("variable-type-changes", name=self.name, value=describe(value))
+        self._vector.take(value)
 
     def _takes(self, struct: Struct) -> bool:
         if self._structs:

@@ -17,6 +17,12 @@ _NEEDS = {
     "950": "an Ascend 950, CANN, torch_npu and mainline TileLang 0.1.16",
     "pypto": "an Ascend 950, CANN 9.2, torch_npu and pypto_pro",
 }
+_PYPTO_REVISION = (
+    "Export keeps a kernel's spelling. The course's kernels are written for PyPTO Pro at revision "
+    "1df85b70 of Atlas-Ascend-Fork/pypto, where an atomic is `atomic_add(tile[0, 0], value)`. "
+    "Revision 045e07d3 needs `atomic_add(tile, [0, 0], value)`, and refuses more blocks than "
+    "vector cores, of which some 950s have 56."
+)
 _IMPORTS = ["import sys", "import torch", "import torch_npu"]
 
 _RETURNED = """\
@@ -120,6 +126,7 @@ def _docstring(subject: Subject, built: Built, check: Check) -> str:
         "it again: the vendor's compiler may not tell you that it no longer fits.",
         f"`python FILE` needs {_NEEDS[built.toolchain]}. "
         "Without a chip, use `softmax-course run FILE`.",
+        *([_PYPTO_REVISION] if built.toolchain == "pypto" else []),
         f"Every element is compared with {check.reference.words}, on {check.inputs.words}. "
         f"The tolerance is {check.tolerance.words}. A wrong result gives exit status 1.",
     ]

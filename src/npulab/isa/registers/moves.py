@@ -106,6 +106,8 @@ def _spread_first(out: Array, source: Any) -> None:
 
 #: Puts one value in every lane, for free.
 FROM_SCALAR = instruction(_SCALAR_UNIT, _spread_first, simple=0)
+#: A copy between registers, which a compiler removes.
+RENAME = instruction("vmov", np.copyto, simple=0)
 SET_VALUE = store(scalars.SET_VALUE.name, 1)
 
 
