@@ -9,8 +9,6 @@ COPY = Instruction("DataCopy", Pipe.V, move, prices.simple)
 DUPLICATE = Instruction("Duplicate", Pipe.V, move, prices.simple)
 #: The hardware masks the lanes before a row's tail, so the tail need not start on a block.
 FILL_PAD = Instruction("FillPad", Pipe.V, move, prices.reduce, writes_elements=True)
-#: A copy under such a mask.
-COPY_ELEMENTS = Instruction("Copy", Pipe.V, move, prices.simple, writes_elements=True)
 BROADCAST = Instruction("Broadcast", Pipe.V, move, prices.simple)
 BRCB = Instruction("Brcb", Pipe.V, move, prices.brcb)
 TRANSPOSE = Instruction("Transpose", Pipe.V, move, prices.simple)

@@ -19,8 +19,8 @@ from npulab.runtime.unroll import Unroller
 _BITS = 8
 
 
-def _mask_for(name: str, mask: Any, tile: TileValue) -> TileValue:
-    mask, (rows, columns) = as_tile(mask, Text("what.argument-of", name=name)), tile.shape
+def _mask_for(name: str, given: Any, tile: TileValue) -> TileValue:
+    mask, (rows, columns) = as_tile(given, Text("what.argument-of", name=name)), tile.shape
     fits = mask.shape[0] >= rows and mask.shape[1] * _BITS >= columns and columns % _BITS == 0
     if mask.dtype != DataType.UINT8 or not fits:
         refuse("mask-tile", name=name, mask=describe(mask), tile=describe(tile))

@@ -48,14 +48,9 @@ def _partial(kind: str) -> Operation:
         whole, part = (a, b) if a.extent == out.extent else (b, a)
         if whole.extent != out.extent or any(map(int.__gt__, part.extent, out.extent)):
             raise KernelSourceError.of("partial-shapes", core.site, name=name)
-        (rows, columns), (height, width) = part.extent, out.extent
+        if part.extent != out.extent:
+            core.issue(moves.COPY, window(out), window(whole))
         core.issue(BINARY[kind], *(window(each, part.extent) for each in (out, a, b)))
-        for corner, extent in (
-            ((0, columns), (rows, width - columns)),
-            ((rows, 0), (height - rows, width)),
-        ):
-            views = (window(each, extent, corner) for each in (out, whole))
-            core.issue(moves.COPY_ELEMENTS, *views)
 
     def operation(out: Any, src0: Any, src1: Any) -> None:
         emit_op(name, Pipe.V, lower, *tiles_of(name, out, src0, src1))

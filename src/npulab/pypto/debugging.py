@@ -57,7 +57,7 @@ def dump_data(
 ) -> None:
     """Print a tensor, a tile's valid part, or the window `shapes` at `offsets`, for each core."""
     build = outside_threads("dump_data")
-    if not isinstance(data, Memory | TileValue) or getattr(data, "strides", ()):
+    if not isinstance(data, Memory | TileValue) or (isinstance(data, Memory) and data.strides):
         refuse("no-elements", value=describe(data))
     if offsets is None and shapes is None:
         offsets, shapes = [0] * len(data.shape), data.valid_shape or data.shape

@@ -152,7 +152,7 @@ class Expressions:
         offered = getattr(owner, "__all__", None) or getattr(owner, "fields", None) or dir(owner)
         close = difflib.get_close_matches(node.attr, list(offered), cutoff=0.7)
         name = ast.unparse(node)
-        if not close:
+        if not close or node.attr.startswith("matmul"):  # cube code is no misspelling
             refuse("no-such-name", UnsupportedError, name=name)
         choices = reduce(lambda a, b: str(Text("this-or-that", this=a, that=b)), close)
         return refuse("misspelt-name", UnsupportedError, name=name, close=choices)

@@ -38,12 +38,9 @@ def strides_of(buffer: Buffer, shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def window(
-    tile: Tile, extent: tuple[int, ...] | None = None, corner: tuple[int, int] = (0, 0)
-) -> View:
+def window(tile: Tile, extent: tuple[int, ...] | None = None) -> View:
     """A tile's first rows and columns; the valid ones, unless `extent` says otherwise."""
-    down, across = strides = strides_of(tile.buffer, tile.shape)
-    return tile.view(extent or tile.extent, strides, corner[0] * down + corner[1] * across)
+    return tile.view(extent or tile.extent, strides_of(tile.buffer, tile.shape))
 
 
 def row_of(tile: Tile, row: int, count: int) -> View:

@@ -157,7 +157,7 @@ def _issue(
             each.view if isinstance(each, Register) else np.asarray(each).astype(kind)[()]
             for each in values
         ]
-        gate = mask and _gate(mask, opened, kind.itemsize)
+        gate = _gate(mask, opened, kind.itemsize) if mask else None
         if gate is None or gate.is_open:
             core.issue(plain, out.view, *operands)
         else:
