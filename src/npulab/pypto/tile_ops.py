@@ -162,7 +162,7 @@ def transpose(out: Any, src: Any) -> None:
     """Swap rows and columns, into another tile."""
     out, src = tiles_of("transpose", out, src)
     if out.shape != src.shape[::-1] or (len(out.slots) == 1 and out.slots == src.slots):
-        refuse("transpose-shape", out=describe(out), tile=describe(src))
+        refuse("tile-transpose-shape", out=describe(out), tile=describe(src))
 
     def lower(core: Unroller, result: Tile, source: Tile) -> None:
         turned = source.view(source.extent[::-1], strides_of(source.buffer, source.shape)[::-1])
