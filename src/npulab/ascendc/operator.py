@@ -208,7 +208,7 @@ def _attribute(parameter: Parameter, value: Any) -> Array:
     kind, is_list = parameter.kind.removeprefix("List"), parameter.kind.startswith("List")
     fields = {"name": parameter.name, "kind": parameter.kind}
     if value is None:
-        if parameter.option != OPTIONAL:
+        if parameter.option != OPTIONAL and not parameter.default:
             raise KernelArgumentError.of("attribute-missing", parameter.site, **fields)
         value = (
             parameter.default if is_list else [*parameter.default, "" if kind == "String" else 0][0]

@@ -24,10 +24,15 @@ class Project:
 def read(folder: Path, name: str | None = None) -> Project:
     """`name` chooses among several operators."""
     host, kernel = (folder.resolve() / part for part in ("op_host", "op_kernel"))
-    if not (host.is_dir() and kernel.is_dir()):
-        raise KernelSourceError.of("not-a-project", folder=str(folder))
     folders = (folder.resolve(), host, kernel)
-    return of_files(_files(host), _files(kernel), name, folders)
+    if host.is_dir() and kernel.is_dir():
+        return of_files(_files(host), _files(kernel), name, folders)
+    # A small project may keep its host and kernel files side by side.
+    files = _files(folders[0], "*")
+    hosts = [file for file in files if _MENTIONED.search(file.code)]
+    if not (hosts and any(file.kernels for file in files)):
+        raise KernelSourceError.of("not-a-project", folder=str(folder))
+    return of_files(hosts, files, name, folders[:1])
 
 
 def of_files(
@@ -58,8 +63,10 @@ def of_files(
     )
 
 
-def _files(folder: Path) -> list[SourceFile]:
-    paths = (path for path in sorted(folder.rglob("*")) if path.suffix in (".cpp", ".cc", ".asc"))
+def _files(folder: Path, pattern: str = "**/*") -> list[SourceFile]:
+    paths = (
+        path for path in sorted(folder.glob(pattern)) if path.suffix in (".cpp", ".cc", ".asc")
+    )
     return [
         rewriting.read(path)
         for path in paths

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import torch
 
 from npulab.ir.dtypes import Array
 from npulab.ir.hardware import Pipe
-from npulab.ir.steps import Instruction, Price, spread_along
+from npulab.ir.steps import Instruction, Price, spread_along, spread_lanewise
 from npulab.isa import arithmetic, numerics, prices
 from npulab.isa.numerics import lanewise, narrow, widen
 from npulab.isa.types import A2_FLOATS, A2_NUMBERS, ALL_FLOATS, FLOATS, WIDE_INTEGERS, on_a2
@@ -156,3 +156,51 @@ WIDE_MEAN = _along("Mean", -1, partial(np.mean, keepdims=True), prices.reduce)
 PLACE = Instruction("Copy", Pipe.V, numerics.move, prices.simple, writes_elements=True)
 #: What a routine leaves in its scratch: bytes that read as NaN. The routine has paid for it.
 SPOIL = Instruction("Scratch", Pipe.V, lambda out: out.fill(0xFF), prices.passes(0))
+
+
+def _quantise(out: Array, values: Array, scale: Any, offset: Any) -> None:
+    """The reference has it computed in half, whatever the source."""
+    scaled = values.astype(np.float16) * np.float16(scale) + np.float16(offset)
+    numerics.cast(out, scaled, "CAST_RINT")
+
+
+def _spread_chosen(marks: list[Any], values: list[Any]) -> Any:
+    return np.maximum(marks[0], np.where(values[0], marks[1], marks[2]))
+
+
+#: The routines whose operands are strided matrices of several types, by their names in C++.
+ON_MATRICES = {
+    "Select": Instruction(
+        "Select", Pipe.V, lanewise(np.where), prices.passes(3), _spread_chosen, steered=True
+    ),
+    **{name: replace(PLACE, name=name, price=prices.passes(3)) for name in ("Pad", "UnPad")},
+    **{
+        name: _routine(name, compute, prices.passes(4), {})
+        for name, compute in (
+            ("AscendQuant", _quantise),
+            ("AscendDequant", lanewise(lambda x, scale: x.astype(np.float32) * scale)),
+            ("AscendAntiQuant", lanewise(lambda x, offset, scale: (x + offset) * scale)),
+        )
+    },
+}
+
+
+@cache
+def top(largest: bool) -> tuple[Instruction, Instruction]:
+    """TopK's values, and its indices: the positions, or else those that a second source gives."""
+
+    def order(values: Array, k: int) -> Array:
+        return np.argsort(-widen(values) if largest else widen(values), kind="stable")[..., :k]
+
+    def of_values(out: Array, values: Array) -> None:
+        out[...] = np.take_along_axis(values, order(values, out.shape[-1]), -1)
+
+    def of_indices(out: Array, values: Array, names: Array | None = None) -> None:
+        positions = order(values, out.shape[-1])
+        out[...] = positions if names is None else np.take_along_axis(names, positions, -1)
+
+    def spread(marks: list[Any], values: list[Any]) -> Any:
+        return spread_lanewise(marks, values).max(-1, keepdims=True)
+
+    first = Instruction("TopK", Pipe.V, of_values, prices.passes(20), spread, types=A2_FLOATS)
+    return first, replace(first, compute=of_indices, price=prices.simple)

@@ -5,6 +5,7 @@ from torch.nn import functional
 import npulab
 
 N = 640
+ODD = torch.arange(N) % 2 == 1
 PLAIN = "Sigmoid Tanh Sinh Cosh Sin Cos Tan Atan Asinh Erf Erfc Sign Floor Ceil Round Trunc Frac"
 
 
@@ -24,6 +25,7 @@ CASES = {
         for name in ("Asin", "Acos", "Atanh", "Log2", "Log10", "Lgamma", "Digamma")
     },
     "Log(b, c)": lambda x: small(x).log(),
+    "Log(b, c, LocalTensor<uint8_t>(), n)": lambda x: small(x).log(),
     "Rint(b, a, t)": torch.round,
     "Adds(c, c, T(1), n); Acosh(b, c)": lambda x: (small(x) + 1).acosh(),
     "Exp<T, 10, false>(b, a, t, n)": torch.exp,
@@ -57,6 +59,32 @@ CASES = {
     "RmsNorm(b, a, c, T(0x1p-10), {1, 5, 128, 128, 1.0f / 128})": lambda x: functional.rms_norm(
         rows(x), [128], small(x)[:128], 2**-10
     ),
+    "DeepNorm(b, c, c[16], a, a, a[128], a, t, T(-2), T(0x1p-10), layers)": lambda x: (
+        2 * x[128:256] - layer_norm(x)
+    ),
+    "SoftmaxGrad(b, a, c, t, {}, false, {5, 128, 5, 128})": lambda x: (
+        (rows(x) - rows(x * small(x)).sum(1, keepdim=True)) * rows(small(x))
+    ),
+    "SoftmaxGradFront(b, c, c, t, {}, {1, 128, 1, 128})": lambda x: (small(x)[:128] ** 2).sum(),
+    "AdjustSoftMaxRes(b, b[512], 0, T(7), {2, 16, 2, 16})": lambda x: torch.full([32], 7),
+    "Pad(b, a, {1, 2, 9}, {5, 13, 13})": lambda x: functional.pad(
+        x[:65].view(5, 13), [1, 2], value=9
+    ),
+    "UnPad(b, a, {0, 3}, t, {5, 128})": lambda x: rows(x)[:, :125],
+    "mask(0x0100); Select(b, a, T(5), t, t[1024], {5, 128, 128})": lambda x: x.where(~ODD, 5),
+    "mask(0x0100); Select(b, T(5), a, t, t[1024], {5, 128, 128})": lambda x: x.where(ODD, 5),
+    "mask(0x0100); DropOut(b, a, t, 0.5f, {5, 128, 128})": lambda x: 2 * x * ODD,
+    "mask(0xaaaa); DropOut(b, a, t, 0.5f, {5, 128, 32})": lambda x: 2 * x * ODD,
+    "TopK(b, i, a, i, {}, 16, {}, {5, 128, 100})": lambda x: rows(x)[:, :100].topk(16).values,
+    "TopK(c, i, a, i, {}, 8, {}, {5, 128, 128}, false); AscendDequant(b, i, one(), {1, 40, 40})": (
+        lambda x: rows(x).argsort(stable=True)[:, :8]
+    ),
+    "AscendQuant(q, a, 8, 1, n); AscendAntiQuant<int8_t, T, false>(b, q, T(-1), T(0.125), 5)": (
+        lambda x: ((8 * x + 1).round() - 1) / 8
+    ),
+    "AscendQuant(q, a, 8, 0); c.SetSize(128); AscendAntiQuant<int8_t, T, false>(b, q, c, c, 5)": (
+        lambda x: (rows(8 * x).round() + small(x)[:128]) * small(x)[:128]
+    ),
     "LogSoftMax(b, c, c[128], a, t, {}, {5, 128, 5, 128})": lambda x: rows(x).softmax(1).log10(),
 }
 NEAR_GELU = "FasterGeluV2(b, a, n)"
@@ -67,6 +95,7 @@ MISTAKES = {
     "Sigmoid(a[16], a, 64)": "library-operands-overlap",
     "Sigmoid(b, a, n + 16)": "count-past-tensor",
     "fill(0); Sigmoid(b, a, n)": "stack-too-small",
+    "TopK(b, i, a, i, {}, 33, {}, {5, 32, 32})": "top-k-count",
     "Sum(b, a, {5, 100, 128})": "library-shape",
     "Broadcast<T, 2, 0>(b, a, shape, column)": "broadcast-axis",
 }
@@ -79,6 +108,9 @@ TBuf<> tBuf, rest; pipe.InitBuffer(tBuf, 3072); auto t = tBuf.Get<uint8_t>();
 auto fill = [&](int left) { pipe.InitBuffer(rest, 196608 - 3072 - 3 * n * sizeof(T) - left); };
 uint32_t shape[] = {5, 128}, ragged[] = {5, 125}, column[] = {5, 1}, row[] = {1, 128};
 LayerNormTiling layers{1, 5, 128, 128}; layers.lastDimValueBack = 1.0f / 128;
+auto i = tBuf.Get<int32_t>(); auto q = tBuf.Get<int8_t>(n);
+auto mask = [&](uint16_t bits) { Duplicate(tBuf.Get<uint16_t>(), bits, 512); };
+auto one = [&] { auto ones = tBuf.Get<float>()[512]; Duplicate(ones, 1.0f, 40); return ones; };
 Abs(c, a, n); Muls(c, c, T(0.125), n); Adds(c, c, T(0.25), n);
 """
 

@@ -173,3 +173,10 @@ def test_a_tiling_key_chooses_template_arguments(tmp_path):
         ("data.terms[1]", "data.terms[1] + EXTRA"),
     )
     assert torch.equal(operator(X, factor=1), X.flatten() + 8)
+
+
+def test_files_side_by_side_and_a_required_attribute_with_a_default(tmp_path):
+    for name, text in FILES.items():
+        flat = name.replace("op_host/", "").replace("op_kernel/", "kernel_")
+        (tmp_path / flat).write_text(text.replace(".Float()", ".Float(3)"), encoding="utf-8")
+    torch.testing.assert_close(ac.load(tmp_path)(X, offsets=[]), 3 * X.flatten())

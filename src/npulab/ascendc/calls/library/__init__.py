@@ -1,5 +1,5 @@
 """The high-level library: calls that stand for many instructions, and take scratch."""
 
-from npulab.ascendc.calls.library import lanewise, norms, rows, softmax
+from npulab.ascendc.calls.library import filters, lanewise, norms, rows, softmax
 
-__all__ = ["lanewise", "norms", "rows", "softmax"]
+__all__ = ["filters", "lanewise", "norms", "rows", "softmax"]

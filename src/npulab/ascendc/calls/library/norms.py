@@ -1,4 +1,4 @@
-"""LayerNorm and RmsNorm, as ordinary instructions. Half is computed in float32."""
+"""LayerNorm, DeepNorm and RmsNorm, as ordinary instructions. Half is computed in float32."""
 
 from typing import Any
 
@@ -19,6 +19,7 @@ from npulab.isa.arithmetic import ADD, DIV, MUL, SQRT, SUB, with_scalar
 
 
 @lowers("LayerNorm")
+@lowers("DeepNorm")
 @lowers("RmsNorm")
 def _norm(
     issuer: Issuer,

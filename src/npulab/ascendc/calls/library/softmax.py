@@ -53,10 +53,10 @@ class _Softmax(Routine):
         fewest = min(_COMPACT_ROWS, plan.n_rows) if plan.compact else 1
         super().__init__(issuer, scratch, fewest * plan.row_bytes)
         fit = self.scratch.size // plan.row_bytes
-        self._split = plan.n_rows if fit >= plan.n_rows else fit // fewest * fewest
+        self.split = plan.n_rows if fit >= plan.n_rows else fit // fewest * fewest
         if plan.split and not plan.compact:
-            self._split = min(plan.split, plan.n_rows)
-            self.require(self._split * plan.row_bytes)
+            self.split = min(plan.split, plan.n_rows)
+            self.require(self.split * plan.row_bytes)
 
     def check_overlap(
         self, written: dict[str, Tensor | None], read: dict[str, Tensor | None]
@@ -74,7 +74,7 @@ class _Softmax(Routine):
 
     def tiles(self) -> Iterator[tuple[range, View, View]]:
         """For each piece: its rows, their values in float32, and where to leave the results."""
-        for rows in self.pieces(self.plan.n_rows, self._split):
+        for rows in self.pieces(self.plan.n_rows, self.split):
             out = rows_of(self._out, rows, self.plan.n_columns)
             values = self.widened(rows_of(self._source, rows, self.plan.n_columns))
             results = out if out.dtype == FLOAT32 else values
@@ -183,3 +183,26 @@ def _simple_softmax(
     for rows, values, results in call.tiles():
         call.exponentials(results, values, call.load(in_max, rows))
         call.divide(results, call.load(in_sum, rows))
+
+
+@lowers("SoftmaxGrad")
+def _softmax_gradient(
+    issuer: Issuer,
+    scratch: Scratch,
+    plan: tuple[int, ...],
+    out: Tensor,
+    source: Tensor,
+    gradient: Tensor,
+    only_the_sum: int,
+) -> None:
+    call = _Softmax(issuer, scratch, _Plan(*plan), out, source)
+    width = call.plan.n_columns
+    for rows in call.pieces(call.plan.n_rows, call.split):
+        values, slopes = (call.widened(rows_of(each, rows, width)) for each in (source, gradient))
+        work = call.step(MUL, call.take(len(rows), width), slopes, values)
+        row_sum = call.of_rows("sum", work)
+        if only_the_sum:
+            call.store(out, rows, row_sum)
+        else:
+            call.step(SUB, work, slopes, spread(row_sum, width))
+            call.copy(rows_of(out, rows, width), call.step(MUL, work, work, values))

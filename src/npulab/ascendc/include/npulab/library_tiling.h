@@ -1,17 +1,16 @@
 // The host's side of the high-level library: how much scratch a call takes, and its tiling.
 #pragma once
 
-#include "norm_tiling.h"
+#include <tuple>
+
+#include "library_structs.h"
 #include "platform.h"
 #include "scratch_sizes.h"
 #include "shapes.h"
 #include "softmax_tiling.h"
 
 namespace optiling {
-using AscendC::tiling::LayerNormTiling;
-using AscendC::tiling::LogSoftMaxTiling;
-using AscendC::tiling::RmsNormTiling;
-using AscendC::tiling::SoftMaxTiling;
+using namespace AscendC::tiling;
 }  // namespace optiling
 
 namespace npulab {
@@ -80,12 +79,32 @@ inline uint32_t GetGeluMinTmpSize(const TensorShape&, uint32_t typeSize) { retur
 inline uint32_t GetGeluMaxTmpSize(const TensorShape& shape, uint32_t typeSize) {
     return npulab::factors::Gelu.most(shape.GetShapeSize(), typeSize);
 }
-inline constexpr auto GetSiluTmpSize = [](const TensorShape&, uint32_t, bool, uint32_t& most, uint32_t& least) { most = least = 0; };
-inline constexpr auto GetSwishTmpSize = GetSiluTmpSize;
-inline void GetArangeMaxMinTmpSize(uint32_t& maxValue, uint32_t& minValue) { maxValue = minValue = 0; }
-inline constexpr auto GetArithProgressionMaxMinTmpSize = GetArangeMaxMinTmpSize;
-inline void GetCumSumMaxMinTmpSize(const TensorShape&, uint32_t, bool, bool, uint32_t& maxValue, uint32_t& minValue) {
-    maxValue = minValue = 0;
+
+// These calls use no scratch here. Whatever else they are given, the two sizes come last.
+#define NPULAB_NO_SCRATCH(name) \
+    template <class... Arguments> bool name(Arguments&&... arguments) { \
+        auto given = std::forward_as_tuple(arguments...); \
+        std::get<sizeof...(arguments) - 2>(given) = std::get<sizeof...(arguments) - 1>(given) = 0; \
+        return true; \
+    }
+NPULAB_NO_SCRATCH(GetSiluTmpSize) NPULAB_NO_SCRATCH(GetSwishTmpSize) NPULAB_NO_SCRATCH(GetCumSumMaxMinTmpSize)
+NPULAB_NO_SCRATCH(GetArangeMaxMinTmpSize) NPULAB_NO_SCRATCH(GetArithProgressionMaxMinTmpSize)
+NPULAB_NO_SCRATCH(GetSelectMaxMinTmpSize) NPULAB_NO_SCRATCH(GetSelectWithBytesMaskMaxMinTmpSize)
+NPULAB_NO_SCRATCH(GetDropOutMaxMinTmpSize) NPULAB_NO_SCRATCH(GetTopKMaxMinTmpSize)
+NPULAB_NO_SCRATCH(GetPadMaxMinTmpSize) NPULAB_NO_SCRATCH(GetUnPadMaxMinTmpSize)
+NPULAB_NO_SCRATCH(GetAscendQuantMaxMinTmpSize) NPULAB_NO_SCRATCH(GetAscendDequantMaxMinTmpSize)
+NPULAB_NO_SCRATCH(GetAscendAntiQuantMaxMinTmpSize)
+#undef NPULAB_NO_SCRATCH
+
+inline void PadTilingFunc(const TensorShape& shape, const TensorShape& origin, uint32_t, uint32_t, ::PadTiling& tiling) {
+    tiling = {npulab::rows_of(shape), npulab::columns_of(shape), npulab::columns_of(origin)};
+}
+inline void UnPadTilingFunc(const TensorShape& shape, uint32_t, uint32_t, ::UnPadTiling& tiling) {
+    tiling = {npulab::rows_of(shape), npulab::columns_of(shape)};
+}
+inline bool TopKTilingFunc(const npulab::Platform&, int32_t inner, int32_t, int32_t k, uint32_t, bool, TopKMode, bool,
+                           ::TopkTiling&) {
+    return inner % 32 == 0 && 0 < k && k <= inner;
 }
 
 enum class ReducePattern { AR, RA };
@@ -123,6 +142,15 @@ inline void GetLayerNormNDTilingInfo(const TensorShape& shape, uint32_t, uint32_
     tiling.lastDimValueBack = 1.0f / tiling.originalHLength;
 }
 inline constexpr auto GetLayerNormNDTillingInfo = [](auto&&... arguments) { GetLayerNormNDTilingInfo(arguments...); };
+inline bool GetDeepNormMaxMinTmpSize(const TensorShape& shape, uint32_t typeSize, bool, bool, uint32_t& maxValue,
+                                     uint32_t& minValue) {
+    return npulab::norm_sizes(shape, typeSize, maxValue, minValue), true;
+}
+inline bool GetDeepNormTilingInfo(const TensorShape& shape, const TensorShape& origin, uint32_t stackBufferSize,
+                                  uint32_t typeSize, bool, bool, ::DeepNormTiling& tiling) {
+    GetLayerNormNDTilingInfo({shape[0], shape[1], shape[2], origin[2]}, stackBufferSize, typeSize, false, tiling);
+    return stackBufferSize >= npulab::norm_row_bytes(tiling.hLength, typeSize);
+}
 inline bool GetRmsNormMaxMinTmpSize(const TensorShape& shape, uint32_t typeSize, uint32_t& maxValue, uint32_t& minValue,
                                     bool = false) {
     return npulab::norm_sizes(shape, typeSize, maxValue, minValue), true;
@@ -157,6 +185,16 @@ inline void SoftMaxTilingFunc(const TensorShape& shape, uint32_t dataTypeSize, u
 inline constexpr auto LogSoftMaxTilingFunc = SoftMaxTilingFunc;
 inline void SoftMaxFlashTilingFunc(const TensorShape& shape, uint32_t dataTypeSize, uint32_t localWorkSpaceSize,
                                    ::SoftMaxTiling& tiling, bool = false) {
+    SoftMaxTilingFunc(shape, dataTypeSize, localWorkSpaceSize, tiling);
+}
+inline uint32_t GetSoftMaxGradMinTmpSize(const TensorShape& shape, uint32_t dataTypeSize, bool, bool) {
+    return npulab::gradient_row_bytes(npulab::columns_of(shape), dataTypeSize);
+}
+inline uint32_t GetSoftMaxGradMaxTmpSize(const TensorShape& shape, uint32_t dataTypeSize, bool, bool) {
+    return npulab::rows_of(shape) * GetSoftMaxGradMinTmpSize(shape, dataTypeSize, false, false);
+}
+inline void SoftMaxGradTilingFunc(const TensorShape& shape, uint32_t dataTypeSize, uint32_t localWorkSpaceSize,
+                                  ::SoftMaxTiling& tiling, bool = false) {
     SoftMaxTilingFunc(shape, dataTypeSize, localWorkSpaceSize, tiling);
 }
 inline void SoftMaxFlashV2TilingFunc(const TensorShape& shape, uint32_t dataTypeSize1, uint32_t dataTypeSize2,

@@ -1,7 +1,7 @@
 // The library's calls that work along the rows or the columns of a matrix.
 #pragma once
 
-#include "norm_tiling.h"
+#include "library_structs.h"
 #include "routines.h"
 
 namespace npulab {
@@ -108,6 +108,19 @@ NPULAB_EITHER_SCRATCH(NPULAB_BROADCAST, BroadCast)
                         output, x, gamma, beta, mean, variance); \
     }
 NPULAB_EITHER_SCRATCH(NPULAB_LAYER_NORM, LayerNorm)
+
+#define NPULAB_DEEP_NORM(name, shared, scratch) \
+    template <class T, bool isReuseSrc = false, bool isBasicBlock = false> \
+    void name(const LocalTensor<T>& dst, const LocalTensor<T>& mean, const LocalTensor<T>& variance, \
+              const LocalTensor<T>& x, const LocalTensor<T>& gx, const LocalTensor<T>& beta, const LocalTensor<T>& gamma, \
+              shared() npulab::Scalar<T> alpha, npulab::Scalar<T> epsilon, const ::DeepNormTiling& tiling, NPULAB_AT) { \
+        uint32_t count = tiling.bLength * tiling.sLength * tiling.hLength; \
+        npulab::record("Muls", at, count, dst, x, npulab::Number(alpha)); \
+        npulab::record("Add", at, count, dst, dst, gx); \
+        npulab::norm<T>(#name, at, scratch, tiling, tiling.lastDimValueBack, npulab::Number(float(epsilon)), \
+                        dst, dst, gamma, beta, mean, variance); \
+    }
+NPULAB_EITHER_SCRATCH(NPULAB_DEEP_NORM, DeepNorm)
 
 #define NPULAB_RMS_NORM(name, shared, scratch) \
     template <class T, bool isBasicBlock = false> \

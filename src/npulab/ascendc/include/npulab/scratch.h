@@ -16,7 +16,9 @@ struct Scratch {
     // Of the UB that is left, a call takes no more than it can use.
     Scratch up_to(uint64_t most, Site at) const {
         counted(0);
-        if (is_shared) return *this;
+        if (is_shared && tensor.place.buffer != -1) return *this;
+        // Where a call needs no scratch, its sharedTmpBuffer may be left unset.
+        if (is_shared) return Scratch(Bytes(AscendC::TPosition::VECCALC, 0, 0, at));
         uint32_t used = core.pipe ? GetTPipePtr()->pool.next : 0, left = UB_BYTES - used;
         Scratch stack;
         stack.tensor = Bytes(AscendC::TPosition::VECCALC, used, most < left ? most : left, at);

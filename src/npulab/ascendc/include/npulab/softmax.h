@@ -4,6 +4,7 @@
 
 #include "scratch.h"
 #include "softmax_tiling.h"
+#include "vector.h"
 
 namespace AscendC {
 
@@ -28,13 +29,18 @@ namespace npulab {
 // What a softmax call is told, apart from its tensors. `calls/softmax.py` has the same fields.
 struct SoftmaxPlan {
     template <class T>
-    SoftmaxPlan(const AscendC::LocalTensor<T>&, const SoftMaxTiling& tiling, AscendC::SoftMaxShapeInfo given,
+    SoftmaxPlan(const AscendC::LocalTensor<T>& src, const SoftMaxTiling& tiling, AscendC::SoftMaxShapeInfo given,
                 bool basic, bool nz = false, const AscendC::SoftmaxConfig& config = {})
         : shape(given), basic(basic && !config.oriSrcK), nz(nz),
           compact(config.mode == AscendC::SoftmaxMode::SOFTMAX_OUTPUT_WITHOUT_BRC) {
         if (config.oriSrcM && config.oriSrcK) {
             uint32_t padded = whole_blocks(config.oriSrcK * sizeof(T)) / sizeof(T);
             shape = {config.oriSrcM, padded, config.oriSrcM, config.oriSrcK};
+        }
+        if (AscendC::ShapeInfo own = src.GetShapeInfo(); own.shapeDim && !(shape.srcM && shape.srcK)) {
+            uint32_t rows = 1, columns = own.shape[own.shapeDim - 1];
+            for (int axis = 0; axis + 1 < own.shapeDim; ++axis) rows *= own.shape[axis];
+            shape = {rows, columns, rows, own.originalShapeDim ? own.originalShape[own.originalShapeDim - 1] : columns};
         }
         if (!shape.srcM || !shape.srcK) shape = {tiling.srcM, tiling.srcK, tiling.srcM, tiling.srcK};
         // A tiling for another shape is worked out again.
@@ -119,5 +125,37 @@ NPULAB_EITHER_SCRATCH(NPULAB_FLASH, SoftmaxFlash)
         else npulab::softmax(#name, at, scratch, plan, dst, src, sum, max); \
     }
 NPULAB_EITHER_SCRATCH(NPULAB_FLASH_V2, SoftmaxFlashV2)
+
+#define NPULAB_SOFTMAX_GRAD(name, shared, scratch) \
+    template <class T, bool isReuseSource = false, bool isDataFormatNZ = false> \
+    void name(const LocalTensor<T>& dst, const LocalTensor<T>& grad, const LocalTensor<T>& src, \
+              shared() const ::SoftMaxTiling& tiling, bool isFront = false, const SoftMaxShapeInfo& shape = {}, NPULAB_AT) { \
+        npulab::SoftmaxPlan plan{src, tiling, shape, false, isDataFormatNZ}; \
+        plan.split = 0, plan.row_bytes = npulab::gradient_row_bytes(plan.shape.srcK, sizeof(T)); \
+        npulab::softmax(#name, at, scratch, plan, dst, src, grad, isFront); \
+    } \
+    template <class T, bool isBasicBlock = false, bool isDataFormatNZ = false> \
+    void name##Front(const LocalTensor<T>& dst, const LocalTensor<T>& grad, const LocalTensor<T>& src, \
+                     shared() const ::SoftMaxTiling& tiling, const SoftMaxShapeInfo& shape = {}, NPULAB_AT) { \
+        npulab::SoftmaxPlan plan{src, tiling, shape, isBasicBlock, isDataFormatNZ}; \
+        plan.split = 0, plan.row_bytes = npulab::gradient_row_bytes(plan.shape.srcK, sizeof(T)); \
+        npulab::softmax(#name, at, scratch, plan, dst, src, grad, true); \
+    }
+NPULAB_EITHER_SCRATCH(NPULAB_SOFTMAX_GRAD, SoftmaxGrad)
+
+// Fills each row whose max has the bits `from`. The result says whether there was one.
+template <class T, class S, bool isDataFormatNZ = false, uint8_t stepSizeMode = 0>
+bool AdjustSoftMaxRes(const LocalTensor<T>& results, const LocalTensor<S>& max, uint32_t from, T to,
+                      const SoftMaxShapeInfo& shape, NPULAB_AT) {
+    static_assert(!isDataFormatNZ, "the virtual core does not support data in the NZ format");
+    auto bits = max.template ReinterpretCast<std::conditional_t<sizeof(S) == 2, uint16_t, uint32_t>>();
+    bool found = false;
+    for (uint32_t row = 0; row < shape.srcM; ++row) {
+        if (bits.GetValue(row * (stepSizeMode ? 1 : 32 / sizeof(S)), at) != from) continue;
+        Duplicate(results[row * shape.srcK], to, shape.srcK, at);
+        found = true;
+    }
+    return found;
+}
 
 }  // namespace AscendC

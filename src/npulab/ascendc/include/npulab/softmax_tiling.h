@@ -31,6 +31,11 @@ constexpr uint32_t softmax_row_bytes(uint32_t columns, uint32_t itemsize) {
     return 256 + 32 + (itemsize == 2 ? 4 * columns : 0);
 }
 
+// SoftmaxGrad keeps the products too, and has two sources.
+constexpr uint32_t gradient_row_bytes(uint32_t columns, uint32_t itemsize) {
+    return 64 + (itemsize == 2 ? 12 : 4) * columns;
+}
+
 constexpr SoftMaxTiling softmax_tiling(uint32_t rows, uint32_t columns, uint32_t itemsize,
                                        uint32_t statistic_size, uint32_t scratch_bytes) {
     uint32_t lanes = 32 / statistic_size, fit = scratch_bytes / softmax_row_bytes(columns, itemsize);

@@ -1,4 +1,4 @@
-// The norms' tilings, with the reference's fields. Only the shapes in them matter here.
+// The tilings of the library's other calls. Only the shapes in them matter here.
 #pragma once
 
 #include <cstdint>
@@ -22,6 +22,20 @@ struct RmsNormTiling {
     uint32_t tailBshLength = 0, tailBsLength = 0;
 };
 
+using DeepNormTiling = LayerNormTiling;
+struct PadTiling { uint32_t srcHeight = 0, srcWidth = 0, srcOriWidth = 0; };
+struct UnPadTiling { uint32_t srcHeight = 0, srcWidth = 0; };
+struct TopkTiling { int32_t tmpLocalSize = 0; };
+
 }  // namespace AscendC::tiling
+
+namespace AscendC {
+enum class TopKMode { TOPK_NORMAL, TOPK_NSMALL };
+}  // namespace AscendC
+
+using AscendC::tiling::DeepNormTiling;
+using AscendC::tiling::PadTiling;
+using AscendC::tiling::TopkTiling;
+using AscendC::tiling::UnPadTiling;
 using AscendC::tiling::LayerNormTiling;
 using AscendC::tiling::RmsNormTiling;
