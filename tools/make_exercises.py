@@ -106,7 +106,8 @@ def _teaching_order(path: Path) -> tuple[str, int, str]:
 
 def generated(root: Path = ROOT) -> dict[Path, str]:
     """Every generated file, with the text that it should hold."""
-    files, tasks = {}, {}
+    files: dict[Path, str] = {}
+    tasks = {}
     listing = root / "src/softmax_course/exercises" / TASKS_FILE.name
     before = json.loads(listing.read_text(encoding="utf-8")) if listing.exists() else {}
     mains = [*root.glob("solutions/*.py"), *root.glob("solutions/*.cpp")]

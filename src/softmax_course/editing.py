@@ -63,7 +63,7 @@ def load_cpp(name: str, changes: Mapping[str, str] | None = None) -> Any:
     if "/" not in name or not (path := files.path_of(name)).exists():
         raise ValueError(f"There is no Ascend C file or project kernels/{name}.")
     if not path.is_dir():
-        return Library(*_edited_cpp([ascendc.read(name)], changes or {}, name))
+        return Library(_edited_cpp([ascendc.read(name)], changes or {}, name)[0])
     found = project.read(path)
     host, kernel = _edited_cpp([found.host, found.kernel], changes or {}, name)
     definition = kernel.kernel(found.definition.name) or found.definition

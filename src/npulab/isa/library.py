@@ -1,6 +1,6 @@
 """The routines of Ascend C's library, each as one instruction. Their prices are assumptions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -143,10 +143,16 @@ PRODUCTS = {
     axis: _along("ReduceProd", axis, partial(np.prod, keepdims=True), prices.reduce)
     for axis in (-1, -2)
 }
+
+
+def _spread_onward(axis: int, marks: Sequence[Array], values: Sequence[Array]) -> Array:
+    return np.maximum.accumulate(marks[0], axis)
+
+
 RUNNING_SUMS = {
     axis: replace(
         _along("CumSum", axis, np.cumsum, prices.passes(passes)),
-        spread=lambda marks, values, axis=axis: np.maximum.accumulate(marks[0], axis),
+        spread=partial(_spread_onward, axis),
     )
     for axis, passes in ((-1, 3), (-2, 1))
 }

@@ -38,7 +38,8 @@ class _Launch:
             return self.compiled.profile(x)
         y, sizes = torch.empty_like(x), x.shape if self.by_rows else [x.numel()]
         launcher = replace(getattr(self.compiled, self.name)[_BLOCKS], outputs=(1,), unwritten=(1,))
-        return replace(launcher.profile(x, y, *sizes), output=y)
+        run: Run = launcher.profile(x, y, *sizes)
+        return replace(run, output=y)
 
 
 @dataclass(frozen=True)

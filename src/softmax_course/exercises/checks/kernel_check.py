@@ -5,7 +5,7 @@ The learner's `build` never sees an input, and never runs the kernel: it only ha
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import torch
 
@@ -85,7 +85,7 @@ class KernelCheck:
     multiples: tuple[int, int] = (1, 1)
     #: Files of `softmax_kernels` whose building blocks the kernel may call.
     lent: tuple[str, ...] = ()
-    functions = ("build",)
+    functions: ClassVar[tuple[str, ...]] = ("build",)
 
     def __call__(self, submission: Submission) -> str:
         trials: list[Trial] = []
