@@ -50,13 +50,14 @@ def explained(output: str, sources: Sources) -> KernelError | ToolchainError:
         return UnsupportedError.of("ascendc-name-unknown", site, name=name, message=message)
     if re.search(r"\bBrcb\b", error[1]):
         return KernelSourceError.of("brcb-arguments", site, message=message)
-    return KernelSourceError.of("does-not-compile", site, message=message, advice=_advice(message))
+    advice = _advice(message, site.text, sources)
+    return KernelSourceError.of("does-not-compile", site, message=message, advice=advice)
 
 
-def _advice(message: str) -> Text:
-    if wide := _FULL_WIDTH.search(message):
+def _advice(message: str, line: str, sources: Sources) -> Text:
+    if wide := _FULL_WIDTH.search(re.sub(r'"[^"]*"|//.*|/\*.*', "", line)):
         return Text("compile.full-width", typed=wide[0], meant=normalize("NFKC", wide[0]))
-    if re.search(r"'AscendC' (is not a namespace|has not been)|identifier 'AscendC'", message):
+    if "AscendC" in line and all("kernel_operator.h" not in f.text for f in sources.files.values()):
         return Text("compile.include")
     if re.search(r"no matching|conflicting types|cannot convert|no viable", message):
         return Text("compile.arguments")
