@@ -80,7 +80,8 @@ def globals_read(table):
 
 
 def clashes(sources):
-    cells = [names_in(source) for source in sources]
+    python = (re.sub(r"(?m)^%.*", "", each) for each in sources if not each.startswith("%%"))
+    cells = [names_in(source) for source in python]
     times_set = Counter(name for own, _ in cells for name in own)
     return {name for _, needed in cells for name in needed if times_set[name] > 1}
 
