@@ -92,8 +92,9 @@ class Instruction:
     atomic: bool = False
     #: Whether it only shows its sources to a person, so that no result depends on them.
     prints: bool = False
-    #: Whether it writes single elements, which need not start on a block.
+    #: Whether it writes, or reads, single elements, which need not start on a block.
     writes_elements: bool = False
+    reads_elements: bool = False
     #: By chip, the dtypes that it takes. On a chip that is not listed, it takes any.
     types: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     #: In SIMT code, how often it is issued: once for each warp that has an active thread, and for

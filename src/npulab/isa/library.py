@@ -160,6 +160,8 @@ RUNNING_SUMS = {
 WIDE_MEAN = _along("Mean", -1, partial(np.mean, keepdims=True), prices.reduce)
 #: Writes single results, such as one mean for each row.
 PLACE = Instruction("Copy", Pipe.V, numerics.move, prices.simple, writes_elements=True)
+#: Reads them.
+PICK = replace(PLACE, reads_elements=True)
 #: What a routine leaves in its scratch: bytes that read as NaN. The routine has paid for it.
 SPOIL = Instruction("Scratch", Pipe.V, lambda out: out.fill(0xFF), prices.passes(0))
 
@@ -168,6 +170,13 @@ def _quantise(out: Array, values: Array, scale: Any, offset: Any) -> None:
     """The reference has it computed in half, whatever the source."""
     scaled = values.astype(np.float16) * np.float16(scale) + np.float16(offset)
     numerics.cast(out, scaled, "CAST_RINT")
+
+
+def _anti_quantise(out: Array, values: Array, offset: Any, scale: Any) -> None:
+    """In half, the sum is rounded before it is scaled; bfloat16 is computed in float32."""
+    working = np.float16 if out.dtype == np.float16 else np.float32
+    shifted = (values.astype(np.float32) + np.asarray(offset, np.float32)).astype(working)
+    lanewise(np.multiply)(out, shifted, scale)
 
 
 def _spread_chosen(marks: list[Any], values: list[Any]) -> Any:
@@ -185,7 +194,7 @@ ON_MATRICES = {
         for name, compute in (
             ("AscendQuant", _quantise),
             ("AscendDequant", lanewise(lambda x, scale: x.astype(np.float32) * scale)),
-            ("AscendAntiQuant", lanewise(lambda x, offset, scale: (x + offset) * scale)),
+            ("AscendAntiQuant", _anti_quantise),
         )
     },
 }

@@ -108,7 +108,10 @@ def _outside(step: Step, view: View, offset: int, core: Memories) -> OutOfBounds
 
 def _check_alignment(step: Step, view: View, address: int) -> None:
     past = (address + view.first) % BLOCK_BYTES
-    if past == 0 or (view is step.out and step.instruction.writes_elements):
+    instruction = step.instruction
+    if past == 0 or (
+        instruction.writes_elements if view is step.out else instruction.reads_elements
+    ):
         return
     name, size = view.buffer.name, view.dtype.itemsize
     fault(

@@ -86,6 +86,14 @@ FLOATS = {
     RUNS + "MrgSort(b, {c[64], c[128], c, c}, {sizes, true, 3, 1});": records(
         ORDER[: min(np.flatnonzero(ORDER < 32)[-1], np.flatnonzero(ORDER >= 32)[-1]) + 1]
     ),
+    **{
+        OFFSETS + f"CreateVecIndex(ints, 0, {n}); Sort<T, true>(b, a, at, c[{n}], {n // 32});": (
+            records(np.argsort(-X[:n], kind="stable"))
+        )
+        for n in (32, 96, 160)
+    },
+    OFFSETS + "CreateVecIndex(ints, 0, 64); Sort<T, true>(c[64], a, at, c[192], 2);"
+    "Extract(b, b[64].template ReinterpretCast<uint32_t>(), c[64], 2);": records(ORDER).T,
     BLOCKS + "TransDataTo5HD(to, from, {});": X.reshape(-1, 32)[:16, :8].T,
     "SliceInfo to[] = {{0, 15, 0, 1, 16}, {0, 1, 0, 1, 2}}, from[] = {{3, 20, 2, 1, 50}, {0, 2, 1, 1, 3}};"  # noqa: E501
     "DataCopy(b, xGm, to, from, 2);": X[:150].reshape(3, 50)[::2][:, np.r_[3:11, 13:21]],

@@ -56,6 +56,17 @@ CASES = {
     "BroadCast<T, 2, 0>(b, a, shape, row)": lambda x: x[:128].expand(5, 128),
     "LayerNorm(b, c, c[16], a, a, a[128], t, T(0x1p-10), layers)": layer_norm,
     "LayerNorm(c, b[16], b, a, a, a, t, T(1), layers)": lambda x: rows(x).var(1, correction=0),
+    "auto f = c.template ReinterpretCast<float>();"
+    "LayerNorm(b, f, f[16], a, a, a[128], 0x1p-10f, t, {5, 128, 128}, {})": layer_norm,
+    "auto f = c.template ReinterpretCast<float>(); Duplicate(f, 0.5f, 16);"
+    "Normalize<T, T, false, NLCFG_NOOPT>(b, f[16], f, f[8], a, a, a, t, 3.5f, {5, 128, 128})": (
+        lambda x: (x - 0.5) / 2
+    ),
+    "auto f = tBuf.Get<float>()[704];"
+    "LayerNorm(c, f, f[8], a, a, a, 1.0f, LayerNormPara{5, 128, 128}, {});"
+    "Duplicate(i, 1, 8); AscendDequant(b, i, f[8], {1, 8, 5})": (
+        lambda x: (rows(x).var(1, correction=0) + 1).rsqrt()
+    ),
     "RmsNorm(b, a, c, T(0x1p-10), {1, 5, 128, 128, 1.0f / 128})": lambda x: functional.rms_norm(
         rows(x), [128], small(x)[:128], 2**-10
     ),
@@ -146,6 +157,17 @@ def test_a_call_matches_float64(run, line):
 def test_faster_gelu_v2_is_only_near_to_gelu(run):
     x, y = run(NEAR_GELU)
     assert 0.005 < (y - functional.gelu(x)).abs().max() < 0.03
+
+
+def test_anti_quant_rounds_the_sum_to_half_before_it_scales(around):
+    lines = (
+        "auto q = c.template ReinterpretCast<int8_t>();"
+        "Duplicate(c.template ReinterpretCast<uint16_t>(), uint16_t(0x6464), n / 2); q.SetSize(n);"
+        "AscendAntiQuant<int8_t, T, false>(b, q, T(0.03), T(10), 5);"
+    )
+    x, y = torch.zeros(2, N, dtype=torch.float16)
+    around(lines, "half")(x, y, N)
+    assert y.unique().tolist() == [1000]  # 100 + 0.03 is 100 in half; rounded once, 1000.5
 
 
 def test_one_repeat_of_stack_is_enough_for_sigmoid(run):

@@ -5,3 +5,4 @@
 #include "routines.h"
 #include "rows.h"
 #include "softmax.h"
+#include "sorting.h"

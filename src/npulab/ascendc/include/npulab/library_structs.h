@@ -23,6 +23,7 @@ struct RmsNormTiling {
 };
 
 using DeepNormTiling = LayerNormTiling;
+struct LayerNormSeparateTiling { uint32_t aLength = 0, rLength = 0; };
 struct PadTiling { uint32_t srcHeight = 0, srcWidth = 0, srcOriWidth = 0; };
 struct UnPadTiling { uint32_t srcHeight = 0, srcWidth = 0; };
 struct TopkTiling { int32_t tmpLocalSize = 0; };
@@ -30,6 +31,7 @@ struct TopkTiling { int32_t tmpLocalSize = 0; };
 }  // namespace AscendC::tiling
 
 namespace AscendC {
+enum class ReducePattern { AR, RA };
 enum class TopKMode { TOPK_NORMAL, TOPK_NSMALL };
 }  // namespace AscendC
 
@@ -37,5 +39,6 @@ using AscendC::tiling::DeepNormTiling;
 using AscendC::tiling::PadTiling;
 using AscendC::tiling::TopkTiling;
 using AscendC::tiling::UnPadTiling;
+using AscendC::tiling::LayerNormSeparateTiling;
 using AscendC::tiling::LayerNormTiling;
 using AscendC::tiling::RmsNormTiling;

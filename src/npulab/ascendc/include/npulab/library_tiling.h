@@ -93,7 +93,7 @@ NPULAB_NO_SCRATCH(GetSelectMaxMinTmpSize) NPULAB_NO_SCRATCH(GetSelectWithBytesMa
 NPULAB_NO_SCRATCH(GetDropOutMaxMinTmpSize) NPULAB_NO_SCRATCH(GetTopKMaxMinTmpSize)
 NPULAB_NO_SCRATCH(GetPadMaxMinTmpSize) NPULAB_NO_SCRATCH(GetUnPadMaxMinTmpSize)
 NPULAB_NO_SCRATCH(GetAscendQuantMaxMinTmpSize) NPULAB_NO_SCRATCH(GetAscendDequantMaxMinTmpSize)
-NPULAB_NO_SCRATCH(GetAscendAntiQuantMaxMinTmpSize)
+NPULAB_NO_SCRATCH(GetAscendAntiQuantMaxMinTmpSize) NPULAB_NO_SCRATCH(GetSortMaxMinTmpSize)
 #undef NPULAB_NO_SCRATCH
 
 inline void PadTilingFunc(const TensorShape& shape, const TensorShape& origin, uint32_t, uint32_t, ::PadTiling& tiling) {
@@ -107,7 +107,11 @@ inline bool TopKTilingFunc(const npulab::Platform&, int32_t inner, int32_t, int3
     return inner % 32 == 0 && 0 < k && k <= inner;
 }
 
-enum class ReducePattern { AR, RA };
+enum class SortType { RADIX_SORT, MERGE_SORT };
+struct SortConfig { SortType type = SortType::RADIX_SORT; bool isDescend = false, hasSrcIndex = false, hasDstIndex = false; };
+inline uint32_t GetSortTmpSize(const npulab::Platform&, uint32_t count, uint32_t) { return 8 * count; }
+inline uint32_t GetConcatTmpSize(const npulab::Platform&, uint32_t, uint32_t) { return 0; }
+
 #define NPULAB_REDUCTION_SIZES(name, adds) \
     inline void Get##name##MaxMinTmpSize(const TensorShape& shape, TensorDataType type, ReducePattern pattern, bool, \
                                          bool isReuseSource, uint32_t& maxValue, uint32_t& minValue) { \
@@ -140,6 +144,17 @@ inline void GetLayerNormNDTilingInfo(const TensorShape& shape, uint32_t, uint32_
     tiling.meanVarSize = tiling.bLength * tiling.sLength;
     tiling.inputXSize = tiling.meanVarSize * tiling.hLength;
     tiling.lastDimValueBack = 1.0f / tiling.originalHLength;
+}
+inline void GetLayerNormMaxMinTmpSize(const TensorShape& shape, uint32_t typeSize, bool, bool, bool, uint32_t& maxValue,
+                                      uint32_t& minValue) {
+    npulab::norm_sizes({npulab::rows_of(shape), (npulab::columns_of(shape) + 15) / 16 * 16}, typeSize, maxValue, minValue);
+}
+inline void GetNormalizeMaxMinTmpSize(const TensorShape& shape, uint32_t, uint32_t typeSize, bool, bool, bool,
+                                      uint32_t& maxValue, uint32_t& minValue) {
+    GetLayerNormMaxMinTmpSize(shape, typeSize, false, true, false, maxValue, minValue);
+}
+inline void GetLayerNormNDTilingInfo(const TensorShape& shape, uint32_t, uint32_t, bool, bool, ::LayerNormSeparateTiling& tiling) {
+    tiling = {npulab::rows_of(shape), npulab::columns_of(shape)};
 }
 inline constexpr auto GetLayerNormNDTillingInfo = [](auto&&... arguments) { GetLayerNormNDTilingInfo(arguments...); };
 inline bool GetDeepNormMaxMinTmpSize(const TensorShape& shape, uint32_t typeSize, bool, bool, uint32_t& maxValue,

@@ -24,6 +24,16 @@ void norm(const char* name, Site at, Scratch scratch, const Tiling& tiling, floa
     with_scratch(name, at, scratch, row_bytes, uint64_t(matrix.rows) * row_bytes, matrix, Number(reciprocal), operands...);
 }
 
+template <class Para> ::LayerNormTiling as_tiling(const Para& para) {
+    return {1, para.aLength, para.rLengthWithPadding, para.rLength};
+}
+
+// An operand that a configuration leaves out is recorded as 0.
+template <bool is_left_out, class Operand> auto unless(const Operand& operand) {
+    if constexpr (is_left_out) return 0;
+    else return operand;
+}
+
 }  // namespace npulab
 
 namespace AscendC {
@@ -108,6 +118,37 @@ NPULAB_EITHER_SCRATCH(NPULAB_BROADCAST, BroadCast)
                         output, x, gamma, beta, mean, variance); \
     }
 NPULAB_EITHER_SCRATCH(NPULAB_LAYER_NORM, LayerNorm)
+
+struct LayerNormPara { uint32_t aLength, rLength, rLengthWithPadding; };
+using NormalizePara = LayerNormPara;
+struct LayerNormConfig { bool isNoBeta = false, isNoGamma = false, isOnlyOutput = false, isOutputRstd = true; };
+struct NormalizeConfig {
+    ReducePattern reducePattern = ReducePattern::AR;
+    int32_t aLength = -1;
+    bool isNoBeta = false, isNoGamma = false, isOnlyOutput = false;
+};
+inline constexpr LayerNormConfig LNCFG_NORM;
+inline constexpr NormalizeConfig NLCFG_NORM, NLCFG_NOBETA{ReducePattern::AR, -1, true},
+    NLCFG_NOGAMMA{ReducePattern::AR, -1, false, true}, NLCFG_NOOPT{ReducePattern::AR, -1, true, true};
+
+#define NPULAB_RSTD_NORMS(unused, shared, scratch) \
+    template <class U, class T, bool isReuseSource = false, const LayerNormConfig& config = LNCFG_NORM> \
+    void LayerNorm(const LocalTensor<T>& output, const LocalTensor<float>& mean, const LocalTensor<float>& rstd, \
+                   const LocalTensor<T>& x, const LocalTensor<U>& gamma, const LocalTensor<U>& beta, float epsilon, \
+                   shared() const LayerNormPara& para, const ::LayerNormSeparateTiling&, NPULAB_AT) { \
+        static_assert(!config.isOnlyOutput && config.isOutputRstd, "the A2's LayerNorm gives the mean and the rstd"); \
+        npulab::norm<T>("LayerNorm", at, scratch, npulab::as_tiling(para), 1.0f / para.rLength, npulab::Number(epsilon), \
+                        output, x, npulab::unless<config.isNoGamma>(gamma), npulab::unless<config.isNoBeta>(beta), mean, 0, rstd); \
+    } \
+    template <class U, class T, bool isReuseSource = false, const NormalizeConfig& config = NLCFG_NORM> \
+    void Normalize(const LocalTensor<T>& output, const LocalTensor<float>& rstd, const LocalTensor<float>& mean, \
+                   const LocalTensor<float>& variance, const LocalTensor<T>& x, const LocalTensor<U>& gamma, \
+                   const LocalTensor<U>& beta, shared() float epsilon, const NormalizePara& para, NPULAB_AT) { \
+        npulab::norm<T>("Normalize", at, scratch, npulab::as_tiling(para), 1.0f / para.rLength, npulab::Number(epsilon), \
+                        output, x, npulab::unless<config.isNoGamma>(gamma), npulab::unless<config.isNoBeta>(beta), \
+                        mean, variance, npulab::unless<config.isOnlyOutput>(rstd), true); \
+    }
+NPULAB_EITHER_SCRATCH(NPULAB_RSTD_NORMS, )
 
 #define NPULAB_DEEP_NORM(name, shared, scratch) \
     template <class T, bool isReuseSrc = false, bool isBasicBlock = false> \

@@ -101,4 +101,7 @@ void DumpAccChkPoint(const Tensor& tensor, uint32_t desc, uint32_t first, uint32
     DumpTensor(tensor[first], desc, count, {}, at);
 }
 
+// A result that overflows is always infinite here.
+struct AscendCUtils { static void SetOverflow(uint64_t) {} };
+
 }  // namespace AscendC
