@@ -5,6 +5,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from textwrap import indent
 from typing import Any, NamedTuple
 
 import torch
@@ -160,10 +161,18 @@ def _source_as(name: str, function: Callable[..., Any], defaults: list[Any]) -> 
     )
     body = [ast.Return(node.body)] if isinstance(node, ast.Lambda) else node.body
     names = [arg.arg for arg in node.args.args]
+    defaults = defaults or list(function.__defaults__ or ())
     for position, value in enumerate(defaults, len(names) - len(defaults)):
         names[position] += f"={value!r}"
-    lines = [f"def {name}({', '.join(names)}):", *(f"    {ast.unparse(each)}" for each in body)]
-    return "\n".join(lines).replace("accuracy.reference(", "torch.nn.Softmax(-1)(")
+    # Its private helpers and constants go inside it, where they clash with no name of the kernel's.
+    used = {each: function.__globals__.get(each) for each in code.co_names if each.startswith("_")}
+    lines = [
+        _source_as(each, value, []) if callable(value) else f"{each} = {value!r}"
+        for each, value in used.items()
+    ]
+    inside = indent("\n".join([*lines, *map(ast.unparse, body)]), "    ")
+    text = f"def {name}({', '.join(names)}):\n{inside}"
+    return text.replace("accuracy.reference(", "torch.nn.Softmax(-1)(")
 
 
 def _filled(template: str, tensor: Parameter, **more: object) -> str:
