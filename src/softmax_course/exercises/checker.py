@@ -41,7 +41,9 @@ def check_file(path: str | Path, *, force: bool = False) -> Result:
         text = read(path)
         if not text.strip():
             return Result(task.name, "unsolved", "The file is empty.")
-        if source.fingerprint(text) in (task.starter, *task.earlier_starters) and not force:
+        with _ONE_AT_A_TIME:  # CPython 3.11's ast.parse can fail in two threads at once
+            fingerprint = source.fingerprint(text)
+        if fingerprint in (task.starter, *task.earlier_starters) and not force:
             return Result(task.name, "unsolved")
     except FileNotFoundError as error:
         name = Path(error.filename).name if path.exists() else path.name

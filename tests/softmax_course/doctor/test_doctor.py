@@ -57,7 +57,8 @@ def test_a_sound_install_is_ready():
 def test_a_torch_npu_without_cann_no_compiler_and_no_home_are_each_explained(site):
     site(NPU)
     status, unwell, said = doctor(CXX="no-such-compiler", HOME=os.devnull, XDG_CACHE_HOME="")
-    assert (status, unwell) == (1, {"caches": "note", "compiler": "note", "torch_npu": "problem"})
+    notes = dict.fromkeys(["caches", "compiler", "ascend_c"], "note")
+    assert (status, unwell) == (1, notes | {"torch_npu": "problem"})
     assert "breaks `import torch`" in said and "libhccl.so" in said
     assert f"{probes.AUTOLOAD}=0" in said and "apt install g++" in said
     assert "ran on the virtual core" in said and "cannot write to ~/.tilelang/cache" in said
@@ -81,7 +82,7 @@ def test_it_works_when_the_imports_do_not(site, torch, words):
     status, unwell, said = doctor()
     assert status == 1 and words in said and "the A2 fork, at" in said
     assert unwell == dict.fromkeys(["torch", "tilelang"], "problem") | dict.fromkeys(
-        ["kernel", "compiler", "torch_npu"], "skipped"
+        ["kernel", "compiler", "ascend_c", "torch_npu"], "skipped"
     )
 
 

@@ -54,7 +54,7 @@ def answer(folder, name, old="", new="", prefix="", encoding="utf-8"):
     ],
 )
 def test_a_slip_is_rejected(tmp_path, name, old, new, words):
-    result = exercises.check_file(answer(tmp_path, name, old, new))
+    result = exercises.check_file(answer(tmp_path, name, old, new), force=True)
     assert result.status == "failed" and words in " ".join(str(result).split()), result
 
 

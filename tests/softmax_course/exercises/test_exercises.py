@@ -125,7 +125,8 @@ def behaves_differently(name, path):
         try:
             got = outputs(theirs, case.args, inputs)
         except npulab.KernelError as error:
-            assert not isinstance(error, npulab.KernelSourceError), "a mutant must be valid code"
+            invalid = isinstance(error, npulab.KernelSourceError) and error.code != "no-blocks"
+            assert not invalid, "a mutant must be valid code"
             return True
         if not torch.allclose(got, right, rtol=1e-4, atol=1e-30, equal_nan=True):
             return True

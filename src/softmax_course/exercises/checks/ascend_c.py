@@ -147,7 +147,7 @@ def _softsign(x: torch.Tensor) -> torch.Tensor:
 
 def _by_reciprocal(x: torch.Tensor) -> torch.Tensor:
     below = (1 + x.abs()).half().numpy()
-    arithmetic.RECIPROCAL.compute(below, below.copy())
+    arithmetic.COARSE_RECIPROCAL.compute(below, below.copy())
     return x.half() * torch.from_numpy(below)
 
 
